@@ -1,0 +1,24 @@
+"""Something that the operator should know. No field ever holds text from a memory file or a transcript."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["info", "warning", "critical"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    rule: str
+    item: str
+    reason: str
+    remedy: str = ""
+    severity: Severity = "warning"
+    agent: str | None = None
+    line: int | None = None
+    fingerprint: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        """What makes two sightings one finding. Lines move and figures change, so neither is part of it."""
+        return (self.check, self.rule, self.item, self.fingerprint or "")

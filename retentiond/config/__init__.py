@@ -1,0 +1,1 @@
+"""Settings: their models, their spellings and their loading."""
