@@ -42,3 +42,12 @@ class Edit:
 class Hit:
     finding: Finding
     edit: Edit | None = None
+
+
+@dataclass(frozen=True)
+class BootstrapLimits:
+    """The Gateway's limits on the files that it loads into every session, in UTF-16 units."""
+
+    per_file: int
+    total: int
+    user_file: int | None  # None in releases that give USER.md no limit of its own.
