@@ -1,0 +1,1 @@
+"""Tests against a real OpenClaw Gateway, and the harness that starts one."""
