@@ -66,6 +66,8 @@ class Gateway:
     Entering starts the Gateway, unless `start=False`: seeding before the first start saves a restart.
     """
 
+    _running = False
+
     def __init__(self, release=DEFAULT_RELEASE, *, home=None, config=None, start=True):
         install = provision(release)
         self._start_on_entry = start
@@ -121,9 +123,12 @@ class Gateway:
         return (self.home / "gateway.out").read_text(errors="replace")
 
     def start(self):
-        if self._process:
-            raise GatewayError("The Gateway is already running.")
+        if Gateway._running:
+            # Waiting for a lock that this process holds would never end.
+            raise GatewayError("This process already runs a Gateway; stop it first.")
         self._turnstile.enter_context(exclusive("gateway"))
+        Gateway._running = True
+        self._turnstile.callback(setattr, Gateway, "_running", False)
         try:
             with (self.home / "gateway.out").open("ab") as output:
                 self._process = subprocess.Popen(
