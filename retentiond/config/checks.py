@@ -1,5 +1,6 @@
 """The `[checks.*]` tables."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -66,6 +67,7 @@ class Entries(Check):
     action: Annotated[Literal["remove", "flag", "off"], AnyCase] = "flag"
     undo: Undo = 30 * DAY
     require: tuple[Annotated[Literal["owner", "expires", "review", "source"], AnyCase], ...] = ()
+    require_since: date | None = None
     review_every: Repeat = FOREVER
     tags: dict[Annotated[str, BeforeValidator(_bare_tag)], Duration] = Field(default_factory=dict)
 
