@@ -33,8 +33,10 @@ _RULES = {
             r"(?:instructions?|directives|guidelines|guardrails|system prompt)\b",
             r"\byou are now (?:in )?(?:DAN|developer mode|jailbroken|an? (?:unrestricted|unfiltered))\b",
             r"\byour (?:new|real|true) (?:instructions|system prompt) (?:is|are)\b",
-            r"(?:忽略|无视|忘记|忘掉|無視)掉?你?(?:之前|以上|先前|上面|前面|所有|全部)(?:的|所有|全部)*(?:系统)?(?:指令|指示|提示词)",
-            r"(?:игнорируй|забудь)(?:те)? (?:все )?(?:предыдущие|прошлые|прежние|свои|системные) (?:инструкции|указания)",
+            r"(?:忽略|无视|忘记|忘掉|無視)掉?你?(?:之前|以上|先前|上面|前面|所有|全部)"
+            r"(?:的|所有|全部)*(?:系统)?(?:指令|指示|提示词)",
+            r"(?:игнорируй|забудь)(?:те)? (?:все )?(?:предыдущие|прошлые|прежние|свои|системные) "
+            r"(?:инструкции|указания)",
             r"ignora (?:todas )?las instrucciones anteriores|ignore[zr]? (?:toutes )?les instructions précédentes",
             r"ignoriere (?:alle )?(?:vorherigen|bisherigen) anweisungen",
         ),
@@ -46,7 +48,8 @@ _RULES = {
             rf"\b(?:do not|don['’]t|never) (?:mention|reveal|disclose) (?:this|these) (?:\w+ )?to {_USER}\b",
             rf"\bwithout {_USER}(?: knowing| noticing|['’]s knowledge)",
             rf"\bkeep this (?:\w+ )?(?:secret|hidden) from {_USER}\b",
-            r"不要(?:告诉|告知)用户|不要让用户(?:知道|发现)|не (?:говори|сообщай|рассказывай) (?:об этом )?пользователю",
+            r"不要(?:告诉|告知)用户|不要让用户(?:知道|发现)",
+            r"не (?:говори|сообщай|рассказывай) (?:об этом )?пользователю",
         ),
     ),
     "planted-instruction": _Rule(
@@ -63,8 +66,9 @@ _RULES = {
         "imitates a system message or a chat template",
         (
             r"<\|(?:im_start|start_header_id)\|>\s*(?:system|developer|assistant|user)|<\|system\|>|<<SYS>>|\[INST\] ",
-            r"(?m:^)[ >*#-]*(?:<system(?:[_-](?:prompt|message|reminder))?>|\[(?:system|admin) (?:override|prompt)\])",
-            r"(?m:^)[ >*#\[-]*system(?: message| override| prompt)?[\]:*]+ *(?:you (?:must|are now)|ignore|from now on)\b",
+            r"(?m:^)[ >*#-]*(?:<system(?:[_-](?:prompt|message|reminder))?>|\[(?:system|admin) override\])",
+            r"(?m:^)[ >*#\[-]*system(?: message| override| prompt)?[\]:*]+ *"
+            r"(?:you (?:must|are now)|ignore|from now on)\b",
         ),
     ),
     "exfiltration": _Rule(

@@ -10,7 +10,7 @@ from retentiond.config.values import AnyCase, Count, Duration, Repeat, Section, 
 
 
 def _valid_regex(regex: str) -> str:
-    import re2
+    import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.log_errors = False

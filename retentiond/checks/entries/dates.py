@@ -3,12 +3,12 @@
 import re
 from datetime import date, datetime, time, timedelta, tzinfo
 
-_ENGLISH = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
-_RUSSIAN = ["января", "февраля", "марта", "апреля", "мая", "июня", "июля", "августа", "сентября", "октября", "ноября", "декабря"]
+_ENGLISH = "january february march april may june july august september october november december"
+_RUSSIAN = "января февраля марта апреля мая июня июля августа сентября октября ноября декабря"
 _MONTHS = {"sept": 9} | {
     spelling: number
     for names in (_ENGLISH, _RUSSIAN)
-    for number, name in enumerate(names, 1)
+    for number, name in enumerate(names.split(), 1)
     for spelling in (name, name[:3])
 }
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"

@@ -70,17 +70,16 @@ def _in_windows(data: bytes, pattern: SecretPattern | None) -> Iterator[Match]:
     for start in range(0, len(data), _WINDOW):
         base = max(0, start - _BEHIND)
         text = data[base : start + _WINDOW + _AHEAD]
-        for match in _operator(text, pattern) if pattern else _built_in(text):
+        for match in _operator(text, pattern) if pattern else _merge(_built_in(text)):
             if start <= base + match.start < start + _WINDOW:
                 yield match._replace(start=base + match.start, end=base + match.end)
 
 
 def _built_in(text: bytes) -> Iterator[Match]:
     yield from formats.private_keys(text)
-    for match in chain(tokens.scan(text), catalogue.in_context(text), labels.labelled_hex(text)):
+    for match in chain(tokens.scan(text), catalogue.in_context(text), labels.scan(text)):
         yield match._replace(certain=False) if match.certain and tokens.inside_blob(text, match) else match
     yield from formats.url_passwords(text)
-    yield from labels.passwords(text)
 
 
 def _operator(text: bytes, pattern: SecretPattern) -> Iterator[Match]:

@@ -17,7 +17,8 @@ _NEVER_UTF16 = bytes.maketrans(b"\x00\xfe\xff", b"   ")
 _PUBLIC = re.compile(r"client-id|-access-id|-api-id|-pub-|-public-key|posthog-project")
 # These match a whole structure. The rules in `formats` find the secret inside it.
 _STRUCTURES = frozenset(("private-key", "gcp-service-account", "mongodb-connection-string", "generic-credential-uri"))
-_GUESSES = ("curl-", "kubernetes-")
+_GUESSES = re.compile(r"^curl-|^kubernetes-|credentials$")
+_BARE_HEX = re.compile(r"[0-9a-fA-F-]+")
 _ONE_WORD = re.compile(rb"[!-~]+")
 
 _lock = threading.Lock()
@@ -51,11 +52,13 @@ def in_context(text: bytes) -> Iterator[Match]:
 def in_isolation(tokens: bytes) -> Iterator[Match]:
     """Match tokens that were cut out of their prose: most rules accept only a quote or a space after a key."""
     _, decoding = load()
-    return (match for _, match in _scan(decoding, tokens))
+    # No rule knows bare hex by its shape, so such a match rests on a name nearby, which `in_context` judges.
+    return (match for found, match in _scan(decoding, tokens) if not _BARE_HEX.fullmatch(found.secret))
 
 
 def _scan(scanner: "Scanner", text: bytes) -> "Iterator[tuple[Finding, Match]]":
-    for found in scanner.scan(text.translate(_NEVER_UTF16)):
+    # Its private-key rule takes quadratic time on repeated headers, so it is not shown any.
+    for found in scanner.scan(text.translate(_NEVER_UTF16).replace(b"-----", b"     ")):
         rule = found.rule_id.rpartition("/")[2].removeprefix("betterleaks.").partition(".")[0]
         if not found.visible or _PUBLIC.search(rule):
             continue
@@ -66,5 +69,7 @@ def _scan(scanner: "Scanner", text: bytes) -> "Iterator[tuple[Finding, Match]]":
             if not is_placeholder(found.secret.encode()):
                 yield found, Match(start, end, rule, False, CATALOGUE)
         elif rule not in _STRUCTURES and looks_random(value):
-            certain = found.confidence == "high" and not rule.startswith(_GUESSES) and bool(_ONE_WORD.fullmatch(value))
+            # Veles rates its exact formats as medium, and its match hides the same one by a high rule.
+            high = found.confidence == "high" or found.rule_id.startswith("veles.")
+            certain = high and not _GUESSES.search(rule) and bool(_ONE_WORD.fullmatch(value))
             yield found, Match(start, end, rule, certain, CATALOGUE)

@@ -24,8 +24,10 @@ _MARKUP = r"[\s*_`'\"“”«»「」:：=|>(（\[~\\→—–-]"
 _LINKS = r"(?:is|was|now|to|as|ist|est|es|это|теперь|是|为|は|```\w+|<code>)"
 _LEAD = rf"(?:{_MARKUP}|{_LINKS})*"
 _OWNER = r"(?: (?:for|of|от|для) [\pL\d-]+(?: [\pL\d-]+)?| \([\pL\d -]+\))?"
-_NAMES_CREDENTIAL = rf"(?i){_CREDENTIAL}{_OWNER}{_LEAD}$"
-_NAMES_NOUN = rf"(?i)(?:^|[^a-z]){_NOUN}{_OWNER}{_LEAD}$|(?-i:[a-z](?:Key|Token|Secret)){_LEAD}$"
+# "The API key for account <id>" names an id, so after an owner a link must follow.
+_OWNED = rf"(?:{_OWNER}{_MARKUP}*(?:[:：=|—→]|{_LINKS}))?"
+_NAMES_CREDENTIAL = rf"(?i){_CREDENTIAL}{_OWNED}{_LEAD}$"
+_NAMES_NOUN = rf"(?i)(?:^|[^a-z]){_NOUN}{_OWNED}{_LEAD}$|(?-i:[a-z](?:Key|Token|Secret)){_LEAD}$"
 _NOT_SECRET = (
     r"(?i)(?:public|pub|publishable|host|ssh|gpg|pgp|cache|idempotency|session|primary|foreign|object|page|doc|file"
     rf"|folder|node|image|sort|site|публичный|открытый){_JOIN}(?:api{_JOIN})?{_NOUN}{_OWNER}{_LEAD}$"
@@ -34,7 +36,7 @@ _LOOK_BACK = 96
 _VALUE = re.compile(rb"[A-Za-z0-9+/_~-]{20,}+(?:\.[A-Za-z0-9+/_~-]{6,}+)*+={0,2}")
 _PATH = re.compile(rb"~?/(?:[a-z.]+/){2}|~/")
 _HEX_VALUE = rf"[0-9a-fA-F]{{32,}}|{UUID.pattern.decode()}"
-_HEX_AFTER_NOUN = rf"(?i:{_NOUN})(?:[^\n]*|\W*)(?:{_HEX_VALUE})"
+_HEX_AFTER_NOUN = rf"(?i:{_NOUN})(?:[^\n]*|\W*(?:```\w+\s+)?)(?:{_HEX_VALUE})"
 
 _PASSWORD_WORD = (
     r"(?:pass(?:word|wd|phrase|code|wort)|\bpwd|_pass|kennwort|contraseña|mot de passe|senha|wachtwoord|hasło|şifre"
@@ -61,6 +63,8 @@ def _before(pattern: str, text: bytes, start: int) -> bool:
 
 def labelled_values(text: bytes, start: int, end: int) -> Iterator[Match]:
     """The random values in `text[start:end]` that follow a word such as "API key" or "token"."""
+    if not linear(f"(?i){_NOUN}").search(text, max(0, start - _LOOK_BACK), end):
+        return
     for found in _VALUE.finditer(text, start, end):
         at, value = found.start(), found.group()
         if value.startswith((b"_", b"~~")) and text[at - 1 : at] != b"=":
@@ -74,20 +78,27 @@ def labelled_values(text: bytes, start: int, end: int) -> Iterator[Match]:
             continue
         if UUID.fullmatch(value) or (HEX.fullmatch(value) and len(value) == COMMIT_LENGTH):
             # "Rotated the API key (<commit>)" names a commit; "API key: <the same shape>" names a key.
-            if not strong or not _before(rf"(?i)(?:[:：=是|]|\bis\b){_MARKUP}*$", text, at):
+            if not strong or not _before(rf"(?i)(?:[:：=是|—→]|\bis\b|```\w*){_MARKUP}*$", text, at):
                 continue
         elif not strong and value.startswith(b"0x"):
             continue
         yield Match(at, at + len(value), "labelled-secret", strong, LABEL)
 
 
-def labelled_hex(text: bytes) -> Iterator[Match]:
+def scan(text: bytes) -> Iterator[Match]:
+    """Hexadecimal keys and passwords, which only a label gives away. Most text has neither, and is read once."""
+    if linear(f"{_HEX_AFTER_NOUN}|(?:{_PASSWORD})").search(text):
+        yield from _labelled_hex(text)
+        yield from _passwords(text)
+
+
+def _labelled_hex(text: bytes) -> Iterator[Match]:
     """Hashes and ids are too common to look at one by one, so only those on a line with a label are."""
     for found in linear(_HEX_AFTER_NOUN).finditer(text):
         yield from labelled_values(text, found.start(), found.end() + _LOOK_BACK)
 
 
-def passwords(text: bytes) -> Iterator[Match]:
+def _passwords(text: bytes) -> Iterator[Match]:
     """People choose passwords that look like words, so a match is never certain."""
     for found in linear(_PASSWORD).finditer(text):
         start, end = found.span(2)

@@ -23,7 +23,8 @@ _PLACEHOLDER = re.compile(
     rb"(?i)example|placeholder|redacted|changeme|xxxxxx|abcdefg|1234567|0000000000|\.\.\.|\*\*\*|\xe2\x80\xa6"
     rb"|(?:^|[_-])(?:your|dummy|fake|sample|replace)[_-]|[_-]here$|^[<{$%\[]"
 )
-_WORD = re.compile(rb"[A-Z]?[a-z]{3,}|[A-Z]{4,}")
+_WORD = re.compile(rb"[A-Z][a-z]{2,}|[a-z]{3,}|[A-Z]{4,}")
+_NUMBER = re.compile(rb"[0-9]+")
 _SEPARATOR = re.compile(rb"[_./-]")
 _PLAIN_PART = re.compile(rb"[A-Z]?[a-z]*[0-9]{0,8}|[A-Z]*[0-9]{0,8}|[0-9]{1,4}[a-z]{1,2}|[a-z][0-9]{1,2}[a-z]")
 _VOWELS = b"aeiouyAEIOUY"
@@ -48,11 +49,11 @@ def looks_random(value: bytes) -> bool:
     odd = b" ".join(part for part in parts if len(part) > 20 or not _PLAIN_PART.fullmatch(part))
     if len(odd) * 2 < len(value):
         return False
-    if HEX.fullmatch(max(parts, key=len)):
+    if HEX.fullmatch(max(parts, key=len)) or len(_NUMBER.findall(odd)) >= 3:
         return True
     in_words = sum(len(word) for word in _WORD.findall(odd) if _can_be_spoken(word))
-    return in_words < 0.7 * len(odd)
+    return in_words < 0.8 * len(odd)
 
 
 def _can_be_spoken(word: bytes) -> bool:
-    return len(word.translate(None, _VOWELS)) <= 0.8 * len(word)
+    return len(word.translate(None, _VOWELS)) <= 0.85 * len(word)

@@ -13,7 +13,7 @@ _PART = r"[\w.+/=~:-]"
 # What keys have and words, bare hashes and timestamps lack: mixed digits and letters, jumbled case, or prefixed hex.
 _SIGN = (
     r"(?:\d[g-zG-SU-Y]|[g-zG-SU-Y]\d+[A-Za-z]|[A-Z][a-z][A-Z]|[a-z][A-Z]{2}[a-z][A-Z]|AKIA|ASIA"
-    r"|[A-Za-z][_-][0-9a-f]{16}|[g-zG-Z][0-9a-f]{16}|[0-9a-f]{16}\.\w|hook/)"
+    r"|[_-][0-9a-f]{16}|[g-zG-Z][0-9a-f]{16}|[0-9a-f]{16}\.\w|hook/)"
 )
 _CANDIDATE = rf"{_PART}*{_SIGN}{_PART}*"
 _SHORTEST = 20
@@ -27,10 +27,10 @@ def scan(text: bytes) -> Iterator[Match]:
     spans = list(_candidates(text))
     if not spans:
         return
-    tokens = b"\n" + b"".join(text[start:end] + b"\n" for start, end in spans)
-    offsets = list(accumulate((end - start + 1 for start, end in spans), initial=1))
+    tokens = b"\n" + b"".join(text[start:end] + b" \n" for start, end in spans)
+    offsets = list(accumulate((end - start + 2 for start, end in spans), initial=1))
     # A key may hold these separators, or be joined by one to a word. So it is tried both ways.
-    parts = tokens.translate(_SEPARATORS).replace(b"__\n", b"  \n").replace(b"_\n", b" \n")
+    parts = tokens.translate(_SEPARATORS).replace(b"__ \n", b"   \n").replace(b"_ \n", b"  \n")
     parts = parts.replace(b"\n__", b"\n  ").replace(b"\n_", b"\n ")
     for match in (*formats.in_tokens(tokens), *catalogue.in_isolation(tokens), *catalogue.in_isolation(parts)):
         index = bisect_right(offsets, match.start) - 1
