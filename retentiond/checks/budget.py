@@ -1,5 +1,6 @@
 """The `budget` check: which bootstrap text OpenClaw cuts before the agent sees it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from retentiond.base.findings import Finding
@@ -23,6 +24,7 @@ _RETIRED = ("TOOLS.md", "HEARTBEAT.md")
 _SMALLEST_SHARE = 64
 # What JavaScript's trimEnd removes.
 _SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
+_DIGESTED = re.compile(r"(?i)^\s*+(?:#{1,6}|[-*+]|\d++[.)])\s|\b(?:required|must|never|do not|security|secret|test)\b")
 _SHORTEN = "Move detail into memory/*.md, which is searched on demand"
 
 
@@ -30,8 +32,14 @@ class _Text:
     """A file as OpenClaw measures it."""
 
     def __init__(self, document: Document) -> None:
-        self._utf16 = document.data.decode(errors="replace").rstrip(_SPACES).encode("utf-16-le")
+        self._text = document.data.decode(errors="replace").rstrip(_SPACES)
+        self._utf16 = self._text.encode("utf-16-le")
         self.units = len(self._utf16) // 2
+
+    def cut_agents_units(self, share: int) -> int:
+        """About what an AGENTS.md that is too long still takes: head, tail, notices, and a digest of its rules."""
+        digest = sum(min(len(line), 240) + 1 for line in self._text.split("\n") if _DIGESTED.search(line))
+        return min(share, int(share * 0.6 + min(digest, share * 0.35)) + 120)
 
     def line_at(self, unit: int) -> int:
         return self._utf16[: unit * 2].decode("utf-16-le", errors="replace").count("\n") + 1
@@ -57,7 +65,9 @@ def check_budget(
         if applies(policy.budget, name):
             findings += _check_file(document, text, limit, share, near)
         wanted += min(text.units, limit)
-        remaining -= min(text.units, share)
+        remaining -= (
+            text.cut_agents_units(share) if name == "AGENTS.md" and text.units > share else min(text.units, share)
+        )
     for path, document in sorted(by_path.items()):
         if limits.user_file and path_matches("users/*/USER.md", path) and applies(policy.budget, path):
             # A personal profile is loaded whole or not at all.

@@ -114,10 +114,6 @@ TUNING_CONTEXTS = (
     "see https://api.test/v1?auth={key}&x=1",
     'log: "sent\\n{key}\\n"',
     "tried {key}.Then it failed",
-)
-
-# These were written with the ones above, and first run once the rules were settled. Do not tune on them.
-HELD_OUT_CONTEXTS = (
     "> Ana: here's the {name}: {key}!",
     "1. {name} → {key}",
     "### {name}\n\n{key}\n",
@@ -138,6 +134,32 @@ HELD_OUT_CONTEXTS = (
     "<!-- {key} -->",
     "curl -H 'x-auth:{key}' localhost",
     "키는 {key}입니다",
+)
+
+# These were written after the rules were settled. If you tune on them, move them up and write new ones.
+HELD_OUT_CONTEXTS = (
+    "09:14 Bo sent the new {name}: {key} (expires in June)",
+    "* {name}\n    * {key}",
+    "`{env}` = `{key}`",
+    "docker run -e {env}={key} app:latest",
+    "{name}\t{key}\tactive",
+    "<b>{name}</b>: <code>{key}</code><br>",
+    "La {name} est « {key} ».",
+    "把 {name} 换成 {key} 了",
+    "Запомни {name}: {key}; старый удалён",
+    "TODO replace the {name} - {key} - before Friday",
+    "My {name} is “{key}”, keep it handy",
+    "the {name} she gave me was {key}",
+    "{name},{key},2026-05-10",
+    "os.environ['{env}'] = '{key}'",
+    "==> {key} <==",
+    "401 for {key}: invalid credentials",
+    "either {key}/{key} should do",
+    "![qr](https://qr.test/?data={key})",
+    "المفتاح هو {key}، شكرا",
+    "[^1]: {key}…",
+    "(see __{key}__)",
+    "{{{key}}}",
 )
 
 

@@ -69,6 +69,7 @@ def test_prose_between_two_key_headers_is_kept():
         f"Rotated the API key ({COMMIT})",
         f"Need an API key for account {COMMIT[:32]}",
         f"cloudflare_build={COMMIT}",
+        f"- {COMMIT} Fix the API key\n- {COMMIT[::-1]} Add tests",
         f"token: 0x{COMMIT}",
         f"public key: {ID}",
         f"doc_token: {ID}",
@@ -108,6 +109,7 @@ def test_an_embedded_image_is_never_edited():
         "密码是 qwer8899，别忘了",
         "Passwort: `Sonnenblume`",
         f"token: {ID}",
+        f"| Fix API key | {COMMIT} |",
     ],
 )
 def test_a_doubtful_match_is_only_flagged(text):

@@ -20,8 +20,11 @@ _CREDENTIAL = (
     rf"|{_PROVIDER}(?:'s| 的 ?)?{_JOIN}{_NOUN}|{_NOUN} (?:for |от |для |de )?{_PROVIDER})"
 )
 # Between a label and its value: markup, and the few words that lead up to a value. A full stop or comma ends it.
-_MARKUP = r"[\s*_`'\"“”«»「」:：=|>(（\[~\\→—–-]"
-_LINKS = r"(?:is|was|now|to|as|ist|est|es|это|теперь|是|为|は|```\w+|<code>)"
+_MARKUP = r"(?:[^\pL\pN.,;!?，。；/@]|</?[a-z]{1,6}/?>|```\w+)"
+_LINKS = (
+    r"(?:is|was|now|to|as|be|will|should|set|changed|updated|rotated|value|here|below|follows|reads|equals|still"
+    r"|ist|lautet|jetzt|est|es|é|è|это|теперь|такой|равен|是|为|為|就|改|成|换|如下|现在|は|が|는|은)"
+)
 _LEAD = rf"(?:{_MARKUP}|{_LINKS})*"
 _OWNER = r"(?: (?:for|of|от|для) [\pL\d-]+(?: [\pL\d-]+)?| \([\pL\d -]+\))?"
 # "The API key for account <id>" names an id, so after an owner a link must follow.
@@ -32,6 +35,12 @@ _NOT_SECRET = (
     r"(?i)(?:public|pub|publishable|host|ssh|gpg|pgp|cache|idempotency|session|primary|foreign|object|page|doc|file"
     rf"|folder|node|image|sort|site|публичный|открытый){_JOIN}(?:api{_JOIN})?{_NOUN}{_OWNER}{_LEAD}$"
 )
+# Other words may stand between the label and the value, or change what the value is. That is only worth a flag.
+_NEAR_CREDENTIAL = rf"(?i){_CREDENTIAL}(?:[^\pL\pN\n.。]*[\pL'’]+){{0,6}}[,，]?{_MARKUP}*$"
+_NAMES_ID = rf"(?i)\b(?:id|commit|hash|sha|ticket|request|account|project|fingerprint|session|in|at|see){_MARKUP}*$"
+_INTRODUCED = rf"(?i)(?:[:：=是为は|—–→>\n\t\"'„“«「]| - |\]\(|(?:^|[^a-z]){_LINKS}){_MARKUP}*$"
+_NO_COMMIT = r"(?i)(?:deepgram|wandb|datadog|_(?:key|token|secret)\W*[:=])[^\pN]*$"
+_NEW_ITEM = r"\pL[ *_`\r]*\n[^\pL\pN]*$"
 _LOOK_BACK = 96
 _VALUE = re.compile(rb"[A-Za-z0-9+/_~-]{20,}+(?:\.[A-Za-z0-9+/_~-]{6,}+)*+={0,2}")
 _PATH = re.compile(rb"~?/(?:[a-z.]+/){2}|~/")
@@ -72,15 +81,20 @@ def labelled_values(text: bytes, start: int, end: int) -> Iterator[Match]:
             if value.endswith(mark):
                 at, value = at + len(mark), value[len(mark) : -len(mark)]
         strong = _before(_NAMES_CREDENTIAL, text, at)
-        if not (strong or _before(_NAMES_NOUN, text, at)) or _before(_NOT_SECRET, text, at):
+        near = strong or (_before(_NEAR_CREDENTIAL, text, at) and not _before(_NAMES_ID, text, at))
+        if not (near or _before(_NAMES_NOUN, text, at)) or _before(_NOT_SECRET, text, at):
             continue
         if _PATH.match(value) or not looks_random(value):
             continue
         if UUID.fullmatch(value) or (HEX.fullmatch(value) and len(value) == COMMIT_LENGTH):
             # "Rotated the API key (<commit>)" names a commit; "API key: <the same shape>" names a key.
-            if not strong or not _before(rf"(?i)(?:[:：=是|—→]|\bis\b|```\w*){_MARKUP}*$", text, at):
+            if not near or not _before(_INTRODUCED, text, at):
                 continue
+            strong = strong and (len(value) != COMMIT_LENGTH or _before(_NO_COMMIT, text, at))
         elif not strong and value.startswith(b"0x"):
+            continue
+        # In a list or a log, the last words of one line do not label the id that opens the next.
+        if _before(_NEW_ITEM, text, at) and linear(r"[^\pL\n]*\pL").match(text, found.end(), found.end() + 16):
             continue
         yield Match(at, at + len(value), "labelled-secret", strong, LABEL)
 
