@@ -22,3 +22,7 @@ class Finding:
     def key(self) -> tuple[str, str, str, str]:
         """What makes two sightings one finding. Lines move and figures change, so neither is part of it."""
         return (self.check, self.rule, self.item, self.fingerprint or "")
+
+    def fields(self, without: tuple[str, ...] = ()) -> dict[str, str | int]:
+        """The fields that are set, for a log line or a JSON report."""
+        return {name: value for name in self.__slots__ if name not in without and (value := getattr(self, name))}

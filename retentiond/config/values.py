@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from retentiond.base.periods import FOREVER, parse_duration, parse_size
 
@@ -58,6 +58,7 @@ def _absolute(value: object) -> Path:
 
 
 AnyCase = BeforeValidator(_lower)
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Duration = Annotated[float, _spelled(parse_duration)]
 Undo = Annotated[float, _spelled(_parse_undo)]
 Repeat = Annotated[float, _spelled(_parse_repeat)]
