@@ -1,0 +1,61 @@
+"""Which sessions an automation job depends on. Archiving such a session would disable the job."""
+
+import json
+import os
+from typing import Any
+
+from retentiond.base.errors import Problem
+from retentiond.openclaw.config_file import dig, read_text, text_at
+from retentiond.openclaw.database import StoreUnreadable, columns, connect
+from retentiond.openclaw.install import Install
+
+
+def bound_keys(install: Install, *, required: bool) -> frozenset[str]:
+    """Lower-case keys of the sessions with an enabled job. From 2026.8 on, the table of jobs is `required`."""
+    jobs = _from_database(install.state_database)
+    if jobs is None and required:
+        raise StoreUnreadable(f"{install.state_database} has no table of jobs", "run `openclaw doctor`")
+    keys: set[str] = set()
+    for job in (*(jobs or ()), *_from_file(install)):
+        target = text_at(job, "sessionTarget")
+        own = target.removeprefix("session:") if target.startswith("session:") else f"cron:{dig(job, 'id')}"
+        # Which agent is the default differs between releases, so a job without one binds that key in them all.
+        agents = [text_at(job, "agentId")] if text_at(job, "agentId") else [agent.id for agent in install.agents]
+        for key in filter(None, (own.strip().lower(), text_at(job, "sessionKey").lower())):
+            keys.update(
+                [key] if key.startswith("agent:") else [key, *(f"agent:{name.lower()}:{key}" for name in agents)]
+            )
+    return frozenset(keys)
+
+
+def job_file(install: Install) -> str:
+    return install.user_path(install.config.text("cron.store") or f"{install.state_dir}/cron/jobs.json")
+
+
+def _from_database(path: str) -> list[dict[str, Any]] | None:
+    if not os.path.lexists(path):
+        return None
+    with connect(path) as database:
+        present = columns(database, "cron_jobs")
+        if not present:
+            return None
+        if "session_target" in present:
+            query = "SELECT job_id, agent_id, session_target, session_key FROM cron_jobs WHERE enabled"
+            fields = ("id", "agentId", "sessionTarget", "sessionKey")
+            return [dict(zip(fields, row, strict=True)) for row in database.execute(query)]
+        rows = database.execute("SELECT job_id, job_json FROM cron_jobs WHERE enabled").fetchall()
+    try:
+        return [json.loads(text) | {"id": job_id} for job_id, text in rows]
+    except (ValueError, TypeError):
+        raise StoreUnreadable(f"a job in {path} is unreadable", "run `openclaw doctor`") from None
+
+
+def _from_file(install: Install) -> list[dict[str, Any]]:
+    """Older releases keep their jobs in a file."""
+    path = job_file(install)
+    if not os.path.lexists(path):
+        return []
+    try:
+        return [job for job in json.loads(read_text(path))["jobs"] if job.get("enabled") is not False]
+    except (Problem, ValueError, LookupError, TypeError, AttributeError):
+        raise StoreUnreadable(f"{path} is unreadable", "run `openclaw doctor`") from None
