@@ -1,0 +1,57 @@
+"""Kernel leases: while one is held, any other process that opens the file waits. Its writers need not cooperate."""
+
+import fcntl
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+Lease = Literal["held", "busy", "unsupported"]
+
+
+@contextmanager
+def leased(descriptor: int, *, against_readers: bool) -> Iterator[Lease]:
+    """`busy` means that someone has the file open already."""
+    state: Lease = "held"
+    try:
+        # The default signal for a waiting opener would kill us. This one is ignored.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK if against_readers else fcntl.F_RDLCK)
+    except BlockingIOError:
+        state = "busy"
+    except OSError:
+        state = "unsupported"
+    try:
+        yield state
+    finally:
+        if state == "held":
+            with suppress(BlockingIOError):
+                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+
+
+def writer_is_waiting(descriptor: int) -> bool:
+    return fcntl.fcntl(descriptor, fcntl.F_GETLEASE) == fcntl.F_UNLCK
+
+
+def others_only_append(descriptor: int) -> bool:
+    """Whether the file is open for writing elsewhere, and each such descriptor can only add to its end."""
+    own, path = f"/proc/{os.getpid()}/fd/{descriptor}", os.readlink(f"/proc/self/fd/{descriptor}")
+    appenders = 0
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError):
+            for number in os.listdir(f"/proc/{pid}/fd"):
+                link = f"/proc/{pid}/fd/{number}"
+                with suppress(OSError):
+                    if link != own and os.readlink(link) == path:
+                        flags = _flags(pid, number)
+                        if flags & os.O_ACCMODE != os.O_RDONLY:
+                            if not flags & os.O_APPEND:
+                                return False
+                            appenders += 1
+    return appenders > 0
+
+
+def _flags(pid: str, number: str) -> int:
+    with open(f"/proc/{pid}/fdinfo/{number}", "rb") as info:
+        return int(info.read().partition(b"flags:")[2].split()[0], 8)

@@ -1,0 +1,111 @@
+"""`restore`: brings items back from the vault, in either mode. The vault keeps its copy."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from retentiond.base.errors import Deferred, Problem
+from retentiond.base.folders import FileRef, find_file, open_folder, read_file
+from retentiond.base.periods import FOREVER
+from retentiond.enforce.gate import Gate
+from retentiond.enforce.in_place import MAX_EDIT_BYTES
+from retentiond.enforce.memory_edits import Content, Purpose, edit, provenance_row
+from retentiond.enforce.reviving import EXISTS, holds_the_same, revive
+from retentiond.openclaw.provenance import content_hash
+from retentiond.records.steps import Step
+from retentiond.records.store import Records
+from retentiond.records.vault import VaultItem, new_token
+
+IN_PLACE = "it is in place already"
+_BATCH = 500
+
+
+def restore(gate: Gate, items: Sequence[tuple[VaultItem, str | None]], *, replace: bool = False) -> Iterator[Step]:
+    """Each item comes with an absolute path to write it to, or None for where it was."""
+    with gate.journal.exclusive():
+        for start in range(0, len(items), _BATCH):
+            absent: list[tuple[VaultItem, Step]] = []
+            for item, to in items[start : start + _BATCH]:
+                step = _plan(item, to)
+                try:
+                    if _is_absent(step):
+                        _plan_provenance(gate, item, step)
+                        absent.append((item, step))
+                        continue
+                    step = _overwrite(gate, item, step, replace=replace)
+                except (Problem, OSError) as error:
+                    step.stop(error)
+                yield step
+            yield from _create(gate, absent)
+
+
+def left_since(records: Records, start: float, *, with_versions: bool) -> list[VaultItem]:
+    """One copy of each item that left since a moment: the one that it left as.
+
+    `with_versions` adds the files that were only edited or rewritten, each as it was before the first such change.
+    """
+    copies = list(records.catalog.items(since=start))
+    versions = [item for item in reversed(copies) if item.version and (with_versions or not os.path.lexists(item.item))]
+    return list({item.item: item for item in (*versions, *(item for item in copies if not item.version))}.values())
+
+
+def _plan(item: VaultItem, to: str | None) -> Step:
+    root, relative = (os.path.realpath(os.path.dirname(to)), os.path.basename(to)) if to else (item.root, item.relative)
+    file = FileRef(root, relative, 0, item.size, item.mtime_ns, 0)
+    work = {"draft": f".retentiond-{new_token()}", "provenance": None}
+    reason = f"asked for, from entry {item.entry_id}"
+    return Step(
+        "restore", item.layer, item.agent, to or item.item, reason, item.size, file, work, {"entry": item.entry_id}
+    )
+
+
+def _is_absent(step: Step) -> bool:
+    assert step.file
+    if not os.path.isdir(step.file.root):
+        # `memory` or `sessions` may have gone with its last file. If more is missing, a disk may be unmounted.
+        if not os.path.isdir(os.path.dirname(step.file.root)):
+            raise Problem(f"the folder {step.file.root} is gone", "put it back, or use --to")
+        os.mkdir(step.file.root, 0o700)
+    return not os.path.lexists(step.file.path)
+
+
+def _plan_provenance(gate: Gate, item: VaultItem, step: Step) -> None:
+    """An aged note comes back as it left, and its hash with it. An earlier version needs the hash moved."""
+    assert step.file and step.work
+    if not item.version or item.size > MAX_EDIT_BYTES or step.item != item.item:
+        return
+    install = gate.world().install
+    found = install.workspace_of(step.file.path)
+    if row := provenance_row(install, found[0] if found else None, step.file.path):
+        step.work["provenance"] = [*row, None, content_hash(b"".join(gate.records.vault.read(item)))]
+
+
+def _overwrite(gate: Gate, item: VaultItem, step: Step, *, replace: bool) -> Step:
+    assert step.file
+    root, relative = step.file.root, step.file.relative
+    if find_file(root, relative) is None:
+        raise Deferred("something that is not a regular file has its name", "use --to")
+    if holds_the_same(root, relative, item, gate.records.vault):
+        raise Deferred(IN_PLACE)
+    if not replace:
+        raise EXISTS
+    if item.size > MAX_EDIT_BYTES:
+        raise Deferred(f"--replace takes files of up to {MAX_EDIT_BYTES >> 20} MiB", "move the current file away")
+    world, (current, file) = gate.world(), read_file(root, relative, MAX_EDIT_BYTES)
+    workspace, inside = world.install.workspace_of(file.path) or (None, "")
+    content = Content(workspace.item(inside) if workspace else step.item, workspace, inside, file, current)
+    patch = (0, len(current), b"".join(gate.records.vault.read(item)))
+    # What is replaced may be newer than anything else that we have, so it stays as long as a note would.
+    return edit(gate, world, content, [patch], Purpose("replace", "notes", step.reason, FOREVER), in_warn_too=True)
+
+
+def _create(gate: Gate, absent: list[tuple[VaultItem, Step]]) -> list[Step]:
+    steps = [step for _, step in absent]
+    if steps:
+        with gate.journal.acting(steps):
+            for item, step in absent:
+                revive(step, item, gate.records.vault)
+            for parent in {step.file.parent for step in steps if step.file}:
+                with suppress(FileNotFoundError, NotADirectoryError), open_folder(*parent) as folder:
+                    os.fsync(folder)
+    return steps
