@@ -1,0 +1,1 @@
+"""The long-running process: scheduler, watcher, signals, systemd, logs and metrics."""

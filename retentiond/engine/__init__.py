@@ -1,0 +1,1 @@
+"""Survey, decide, enforce, record: the one path that the scheduler, the watcher and the commands all drive."""

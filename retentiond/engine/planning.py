@@ -1,0 +1,55 @@
+"""The plan: every layer's verdicts, as one document."""
+
+from typing import Any
+
+from retentiond.base.periods import FOREVER, show_duration, show_time
+from retentiond.engine.looking import View
+from retentiond.layers import judge_all
+from retentiond.layers.verdict import Verdict
+
+
+def make_plan(view: View) -> dict[str, Any]:
+    summary: list[dict[str, Any]] = []
+    items: list[dict[str, Any]] = []
+    findings: dict[object, object] = {}
+    for layer, unit, judgement in judge_all(view.world):
+        verdicts = judgement.verdicts
+        due = [verdict for verdict in verdicts if verdict.action != "keep"]
+        summary.append(
+            {
+                "agent": unit.owner,
+                "layer": layer,
+                "items": len(verdicts),
+                "bytes": sum(verdict.size for verdict in verdicts),
+                "due": len(due),
+                "due_bytes": sum(verdict.size for verdict in due),
+                "next_due": show_time(min((one.due for one in verdicts if one.action == "keep"), default=FOREVER)),
+            }
+        )
+        items += map(describe_verdict, verdicts)
+        findings |= {finding.key: finding.fields() for finding in judgement.findings}
+    return {
+        "at": show_time(view.world.now),
+        "mode": view.config.mode,
+        "mode_source": view.config.mode_source,
+        "state_dir": view.world.install.state_dir,
+        "waiting": view.wait_reason,
+        "summary": sorted(summary, key=lambda group: (not group["agent"], group["agent"])),
+        "items": items,
+        "findings": list(findings.values()),
+    }
+
+
+def describe_verdict(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "layer": verdict.layer,
+        "agent": verdict.agent,
+        "item": verdict.item,
+        "action": verdict.action,
+        "reason": verdict.reason,
+        "bytes": verdict.size,
+        "since": show_time(verdict.since),
+        "due": show_time(verdict.due),
+        "then": verdict.then if verdict.then != "keep" else None,
+        "undo": show_duration(verdict.undo) if "vault" in (verdict.action, verdict.then) else None,
+    }

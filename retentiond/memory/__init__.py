@@ -1,0 +1,1 @@
+"""Runs the checks on the memory files of an install, and hands their edits to the gate."""

@@ -1,0 +1,80 @@
+"""Which files the checks see, and in what form."""
+
+import errno
+import os
+from functools import cache
+
+from retentiond.base.findings import Finding
+from retentiond.base.folders import FileRef, read_file
+from retentiond.base.globs import may_contain, path_matches
+from retentiond.checks import BootstrapLimits, Context, Document, extra_globs
+from retentiond.config.checks import Checks
+from retentiond.config.policy import shared_checks
+from retentiond.enforce.memory_edits import Content
+from retentiond.layers.aging import failure_finding
+from retentiond.layers.world import World
+from retentiond.openclaw.install import Install
+from retentiond.openclaw.workspace import Workspace, kind_of, may_hold_memory
+
+MAX_FILE_BYTES = 16 << 20
+DEFAULT_LIMITS = BootstrapLimits(per_file=20_000, total=60_000, user_file=4_000)
+
+
+class Scope:
+    """One workspace, as the checks see it at one moment."""
+
+    def __init__(self, workspace: Workspace, world: World) -> None:
+        self.workspace, self.world = workspace, world
+        self.policy: Checks = shared_checks(world.policies(workspace))
+        self._globs = extra_globs(self.policy)
+        vaulted = cache(lambda: world.records.catalog.names("notes"))
+
+        def exists(relative: str) -> bool:
+            # A note that we aged can be had back, so it is not gone.
+            return workspace.has(relative) or workspace.item(relative) in vaulted()
+
+        self.context = Context(world.now, world.install.zone, world.records.key.fingerprint, exists)
+
+    def watches(self, relative: str) -> bool:
+        return kind_of(relative) != "other" or any(path_matches(glob, relative) for glob in self._globs)
+
+    def files(self, unreadable: list[tuple[str, OSError]]) -> dict[str, FileRef]:
+        def enter(folder: str) -> bool:
+            return may_hold_memory(folder) or any(may_contain(glob, folder) for glob in self._globs)
+
+        return dict(self.workspace.files(enter, self.watches, unreadable, self.world.foreign_folders(self.workspace)))
+
+    def read(self, relative: str) -> Content:
+        data, file = read_file(*self.workspace.locate(relative), MAX_FILE_BYTES)
+        return Content(self.workspace.item(relative), self.workspace, relative, file, data)
+
+    def absent(self, relative: str) -> Content:
+        file = FileRef(*self.workspace.locate(relative), 0, 0, int(self.world.now * 1e9), 0)
+        return Content(self.workspace.item(relative), self.workspace, relative, file, b"")
+
+    def limits(self) -> BootstrapLimits:
+        return bootstrap_limits(self.world.install, self.workspace)
+
+
+def bootstrap_limits(install: Install, workspace: Workspace) -> BootstrapLimits:
+    def least(key: str, default: int) -> int:
+        values = (install.agent_setting(agent, key) for agent in workspace.agents)
+        return min(int(value) if type(value) in (int, float) and 1 <= value < 1e12 else default for value in values)
+
+    before_2026_8 = any(os.path.exists(agent.session_file) for agent in install.agents)
+    return BootstrapLimits(
+        least("bootstrapMaxChars", DEFAULT_LIMITS.per_file),
+        least("bootstrapTotalMaxChars", DEFAULT_LIMITS.total),
+        None if before_2026_8 else DEFAULT_LIMITS.user_file,
+    )
+
+
+def document(content: Content) -> Document:
+    return Document(content.item, content.relative, kind_of(content.relative), content.data, content.file.mtime)
+
+
+def unchecked(agent: str | None, item: str, error: Exception) -> Finding:
+    if isinstance(error, OSError) and error.errno == errno.EFBIG:
+        reason = f"not checked, because it is larger than {MAX_FILE_BYTES >> 20} MiB"
+        return Finding("access", "too-large", item, reason, "split it, or move it out of the workspace", agent=agent)
+    return failure_finding(agent, item, error)

@@ -1,0 +1,198 @@
+"""Checks memory files as they change. The watcher's events are hints; the sweep is what can be relied on."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from retentiond import checks
+from retentiond.base.board import Board
+from retentiond.base.errors import Problem
+from retentiond.base.findings import Finding
+from retentiond.base.periods import MINUTE
+from retentiond.base.stamps import Stamp, is_settled
+from retentiond.checks import Hit
+from retentiond.enforce import events
+from retentiond.enforce.gate import Gate, Tally
+from retentiond.enforce.memory_edits import Content, Purpose, edit
+from retentiond.layers.aging import failure_finding, unreadable_findings
+from retentiond.layers.world import World
+from retentiond.memory.changes import Changes
+from retentiond.memory.documents import Scope, document, unchecked
+from retentiond.openclaw.workspace import Workspace, kind_of
+
+# Every time zone's midnight falls on a quarter of an hour.
+_DATE_TICK = 15 * MINUTE
+_MOST_EDITS_IN_A_ROW = 20
+_LOADED = ("curated", "bootstrap")
+
+
+@dataclass
+class _Memo:
+    """What was concluded about one workspace, under one config."""
+
+    settings: object = None
+    tick: float = 0.0
+    present: frozenset[str] | None = None
+    limits: object = None
+    # Files whose findings stand for as long as they keep this stamp.
+    checked: dict[str, Stamp] = field(default_factory=dict)
+    dated: set[str] = field(default_factory=set)
+    posted: set[str] = field(default_factory=set)
+
+
+class Inspector:
+    """Without a gate it only reads, as `check` does."""
+
+    def __init__(self, board: Board, gate: Gate | None) -> None:
+        self._board, self._gate = board, gate
+        self._memos: dict[Workspace, _Memo] = {}
+        # The sweep and the watcher take turns on any one file.
+        self._locks = [threading.Lock() for _ in range(64)]
+        self.tally = Tally()
+
+    def sweep(self, world: World) -> bool:
+        """False if a workspace could not be swept."""
+        for gone in self._memos.keys() - set(world.install.workspaces):
+            for source in (*self._memos.pop(gone).posted, "", "/budget", "/vanished"):
+                self._board.post((gone, source), [])
+        swept = True
+        for workspace in world.install.workspaces:
+            try:
+                self._sweep(Scope(workspace, world))
+            except Exception as error:
+                self._board.post((workspace, ""), [failure_finding(workspace.owner, workspace.path, error)])
+                swept = False
+        return swept
+
+    def inspect(self, world: World, paths: Iterable[str]) -> list[str]:
+        """Check the files that the watcher names. Returns those that are worth another try soon."""
+        found = [(place, path) for path in paths if (place := world.install.workspace_of(path))]
+        again = []
+        # Notes first: OpenClaw is about to index them, and a curated file may have to wait for the Gateway.
+        for (workspace, relative), path in sorted(found, key=lambda pair: kind_of(pair[0][1]) != "note"):
+            scope = Scope(workspace, world)
+            if scope.watches(relative):
+                changes, memo = Changes(scope, self._gate), self._memos.setdefault(workspace, _Memo())
+                again += [] if self._inspect(scope, relative, changes, memo) else [path]
+                changes.flush()
+                if kind_of(relative) in _LOADED:
+                    self._check_budget(scope, {*(memo.present or ()), relative})
+        return again
+
+    def _sweep(self, scope: Scope) -> None:
+        workspace, world = scope.workspace, scope.world
+        memo, changes = self._memos.setdefault(workspace, _Memo()), Changes(scope, self._gate)
+        unreadable: list[tuple[str, OSError]] = []
+        files = scope.files(unreadable)
+        tick, limits = world.now // _DATE_TICK, scope.limits()
+        moved_on = tick != memo.tick or memo.present != files.keys() or memo.settings is not world.settings
+        if memo.settings is not world.settings:
+            memo.checked.clear()
+        for relative in list(memo.dated) if moved_on else ():
+            memo.checked.pop(relative, None)
+        stale = [relative for relative, file in files.items() if memo.checked.get(relative) != file[2:]]
+        for relative in sorted(stale, key=lambda relative: -files[relative].mtime_ns):
+            if self._gate and self._gate.stop.is_set():
+                return
+            self._inspect(scope, relative, changes, memo)
+        changes.flush()
+        if moved_on:
+            for relative in memo.posted - files.keys():
+                self._inspect(scope, relative, changes, memo)
+            for relative in memo.checked.keys() - files.keys():
+                memo.checked.pop(relative, None)
+            self._post(scope, "/vanished", changes.vanished(files))
+            memo.settings, memo.tick, memo.present = world.settings, tick, frozenset(files)
+        if moved_on or limits != memo.limits or any(kind_of(relative) in _LOADED for relative in stale):
+            self._check_budget(scope, files)
+            memo.limits = limits
+        self._board.post((workspace, ""), unreadable_findings(workspace.owner, unreadable))
+
+    def _inspect(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> bool:
+        """False if something that passes quickly was in the way."""
+        item, finished = scope.workspace.item(relative), True
+        with self._locks[hash(item) % len(self._locks)]:
+            memo.checked.pop(relative, None)
+            try:
+                finished = self._check_and_edit(scope, relative, changes, memo)
+            except (FileNotFoundError, NotADirectoryError):
+                self._post(scope, relative, [], memo)
+                memo.dated.discard(relative)
+            except BlockingIOError:
+                finished = False  # Someone holds a lease on it.
+            except Exception as error:
+                self._post(scope, relative, [unchecked(scope.workspace.owner, item, error)], memo)
+        return finished
+
+    def _check_and_edit(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> bool:
+        checks.warm_up(scope.policy, Path(scope.world.records.folder, "scanner"))
+        only = {"overwrite"} if kind_of(relative) == "other" else None
+        said = None
+        for _ in range(_MOST_EDITS_IN_A_ROW):
+            content = scope.read(relative)
+            settled = is_settled(content.file[2:])
+            findings, tracked = _track(changes, content)
+            hits = checks.check_text(document(content), scope.policy, scope.context, only)
+            self._post(scope, relative, [*findings, *(hit.finding for hit in hits)], memo)
+            if findings or checks.depends_on_time(document(content), scope.policy):
+                memo.dated.add(relative)
+            else:
+                memo.dated.discard(relative)
+            outcome = "none"
+            if self._gate and (proposal := _proposal(hits, scope)):
+                said = said or self._gate.repeats.round(content.item)
+                outcome = self._edit(self._gate, scope, content, proposal, said)
+            elif self._gate:
+                self._gate.repeats.forget(content.item)
+            if outcome != "done":
+                if settled and tracked and outcome in ("none", "pending"):
+                    memo.checked[relative] = content.file[2:]
+                return outcome not in ("deferred", "failed")
+        return False
+
+    def _edit(
+        self, gate: Gate, scope: Scope, content: Content, proposal: tuple[Purpose, list[Hit]], said: events.Round
+    ) -> str:
+        purpose, hits = proposal
+        patches = [(hit.edit.start, hit.edit.end, hit.edit.replacement) for hit in hits if hit.edit]
+        step = edit(gate, scope.world, content, patches, purpose)
+        if step.outcome == "pending":
+            events.log_planned(gate.log, said, [step])
+        else:
+            events.log_step(gate.log, step, said)
+            self.tally.counts[step.action, step.outcome] += 1
+        return step.outcome
+
+    def _check_budget(self, scope: Scope, files: Iterable[str]) -> None:
+        documents = []
+        for relative in files:
+            if not relative.startswith("memory/") and kind_of(relative) in _LOADED:
+                try:
+                    documents.append(document(scope.read(relative)))
+                except OSError:
+                    continue  # Its own check says why.
+        self._post(scope, "/budget", checks.check_budget(documents, scope.limits(), scope.policy, scope.workspace.path))
+
+    def _post(self, scope: Scope, source: str, findings: list[Finding], memo: _Memo | None = None) -> None:
+        self._board.post((scope.workspace, source), [replace(one, agent=scope.workspace.owner) for one in findings])
+        if memo:
+            (memo.posted.add if findings else memo.posted.discard)(source)
+
+
+def _track(changes: Changes, content: Content) -> tuple[list[Finding], bool]:
+    """Records that cannot be written must not keep a file from being checked."""
+    try:
+        return changes.track(content), True
+    except (Problem, OSError) as error:
+        return [failure_finding(None, content.item, error)], False
+
+
+def _proposal(hits: list[Hit], scope: Scope) -> tuple[Purpose, list[Hit]] | None:
+    """One check's edits at a time, since those of two may overlap."""
+    for check, action, advice in (("secrets", "redact", "; rotate what was exposed"), ("entries", "prune", "")):
+        if chosen := [hit for hit in hits if hit.edit and hit.finding.check == check]:
+            rules = ", ".join(sorted({hit.finding.rule for hit in chosen})[:5])
+            reason = f"{len(chosen)} found by {check} ({rules}){advice}"
+            return Purpose(action, check, reason, getattr(scope.policy, check).undo), chosen
+    return None
