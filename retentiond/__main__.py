@@ -1,0 +1,3 @@
+from retentiond.cli.app import main
+
+main()

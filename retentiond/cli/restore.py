@@ -1,0 +1,120 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from retentiond.base.errors import Problem, UsageError
+from retentiond.cli.options import AsJson, ConfigFile, moment_of
+from retentiond.cli.output import count_of, print_json, progress, say
+
+if TYPE_CHECKING:
+    from retentiond.records.steps import Step
+    from retentiond.records.store import Records
+    from retentiond.records.vault import VaultItem
+
+
+def restore(
+    items: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH_OR_ID...]", help="Original paths, or ledger ids.")
+    ] = None,
+    config: ConfigFile = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Everything that left since a date, or in a period such as 2h.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a file that is there, after vaulting it.")
+    ] = False,
+    to: Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file, or into this folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring items back from the vault, byte for byte. It works in warn mode too.
+
+    \b
+    Examples:
+      retentiond restore ~/.openclaw/workspace/memory/2026-05-10.md
+      retentiond restore --since 2h
+      retentiond restore 1234 --replace
+      retentiond restore 1234 --to /tmp/look.md
+    """
+    from retentiond.base.clock import Clock
+    from retentiond.base.logs import Silent
+    from retentiond.config.loading import LiveConfig
+    from retentiond.enforce import restoring
+    from retentiond.enforce.gate import Gate
+    from retentiond.records.store import Records
+
+    if bool(items) == bool(since):
+        raise UsageError("name what to restore, or give --since, but not both")
+    start, live = moment_of(since, "--since", ahead=False) if since else None, LiveConfig(config)
+    with Records(live.current().settings.data_dir, write=True) as records:
+        gate = Gate(live, records, Clock(), Silent(), daemon=False)
+        gate.catch_up()
+        if start is None:
+            chosen = list({item.token: item for item in (_find(records, name) for name in items or ())}.values())
+        else:
+            chosen = restoring.left_since(records, start, with_versions=replace)
+        results = []
+        with progress("Restoring", len(chosen)) as advance:
+            for step in restoring.restore(gate, list(zip(chosen, _targets(chosen, to), strict=True)), replace=replace):
+                results.append(_describe(step, step.cause == restoring.IN_PLACE))
+                advance(len(results))
+    if as_json:
+        print_json({"items": results})
+    else:
+        for one in results:
+            say(
+                f"{one['outcome']:<10}{one['item']}" + (f": {one['reason']}" if one["reason"] else ""),
+                "red" if one["reason"] else None,
+            )
+        say(f"{count_of(sum(one['outcome'] == 'restored' for one in results), 'item')} restored.")
+    raise typer.Exit(1 if any(one["outcome"] == "failed" for one in results) else 0)
+
+
+def _find(records: "Records", name: str) -> "VaultItem":
+    """The newest copy of a path. A path may be given from its end, such as `memory/2026-05-10.md`, if only one fits."""
+    if name.isdecimal() and len(name) < 18:
+        if found := list(records.catalog.items(entry_id=int(name))):
+            return found[0]
+        raise Problem(
+            f"ledger entry {name} has no copy in the vault", f"`retentiond ledger --id {name}` shows what it was"
+        )
+    path = os.path.abspath(os.path.expanduser(name))
+    found = list(records.catalog.items(item=path))
+    if not found:
+        real, ending = os.path.realpath(path), "/" + os.path.normpath(name)
+        found = [
+            one for one in records.catalog.items() if f"{one.root}/{one.relative}" == real or one.item.endswith(ending)
+        ]
+    if not found:
+        raise Problem(f"the vault has no copy of {name}", "`retentiond ledger --item PATH` shows what became of it")
+    if len(paths := sorted({one.item for one in found})) > 1:
+        raise UsageError(f"{name} could mean more than one item:\n" + "\n".join(paths))
+    return found[-1]
+
+
+def _targets(items: list["VaultItem"], to: Path | None) -> list[str | None]:
+    if to is None:
+        return [None] * len(items)
+    if not to.is_dir():
+        if len(items) > 1 or not to.absolute().parent.is_dir():
+            raise UsageError(f"--to: there is no folder {to if len(items) > 1 else to.parent}")
+        return [os.path.abspath(to)] * len(items)
+    names = [os.path.basename(item.item) for item in items]
+    unique = len(set(names)) == len(names)
+    return [
+        os.path.abspath(to / (name if unique else f"{item.entry_id}-{name}"))
+        for item, name in zip(items, names, strict=True)
+    ]
+
+
+def _describe(step: "Step", in_place: bool) -> dict[str, Any]:
+    outcome = "restored" if step.outcome == "done" else "in place" if in_place else "failed"
+    reason = "; ".join(filter(None, (step.cause, step.remedy))) if outcome == "failed" else None
+    return {
+        "item": step.item,
+        "outcome": outcome,
+        "reason": reason,
+        "bytes": step.size,
+        "ledger_id": step.entry_id or None,
+    }
