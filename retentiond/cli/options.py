@@ -28,11 +28,10 @@ def mode_of(name: ModeName | None) -> Literal["warn", "enforce"] | None:
 
 def moment_of(text: str, option: str, *, ahead: bool) -> float:
     """A time on the command line. Without a zone it is the host's."""
-    import time
-
+    from retentiond.base.clock import Clock
     from retentiond.base.moments import host_zone, parse_moment
 
     try:
-        return parse_moment(text, time.time(), host_zone(), ahead=ahead)
+        return parse_moment(text, Clock().now(), host_zone(), ahead=ahead)
     except (ValueError, OverflowError) as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
