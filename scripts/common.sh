@@ -33,7 +33,7 @@ pip_install() {
 $said"
 }
 
-# set_up [EXTRA]: installs the checkout into .venv, unless it is there and neither moved nor changed its dependencies.
+# set_up EXTRA: installs the checkout into .venv, unless it is there and neither moved nor changed its dependencies.
 set_up() {
     make_venv "$root/.venv"
     wanted="$root $(cksum <"$root/pyproject.toml")"
