@@ -65,6 +65,12 @@ def _profile(name: str) -> str:
     return name
 
 
+def _each_once(agents: object) -> object:
+    if isinstance(agents, dict) and len({str(name).strip().lower() for name in agents}) < len(agents):
+        raise ValueError("an agent is named twice, in different letter case")
+    return agents
+
+
 def _default_data_dir() -> Path:
     state_home = os.environ.get("XDG_STATE_HOME", "")
     return (Path(state_home) if os.path.isabs(state_home) else Path.home() / ".local/state") / "retentiond"
@@ -108,7 +114,7 @@ class Settings(Policy, BaseSettings):
     data_dir: AbsolutePath = Field(default_factory=_default_data_dir)
     openclaw: OpenClaw = Field(default_factory=OpenClaw)
     holds: tuple[Hold, ...] = ()
-    agents: dict[Annotated[Name, AnyCase], Policy] = Field(default_factory=dict)
+    agents: Annotated[dict[Annotated[Name, AnyCase], Policy], BeforeValidator(_each_once)] = Field(default_factory=dict)
     before_remove: BeforeRemove = Field(default_factory=BeforeRemove)
     ledger: LedgerSettings = Field(default_factory=LedgerSettings)
     log: Log = Field(default_factory=Log)

@@ -7,6 +7,7 @@ import threading
 
 from retentiond.base.children import run_child
 from retentiond.base.errors import Problem
+from retentiond.base.folders import is_within
 from retentiond.config.settings import OpenClaw
 from retentiond.openclaw.install import Install
 
@@ -33,11 +34,17 @@ def run_openclaw(
         raise Problem("`openclaw` would leave files that the Gateway cannot open", "run as the Gateway's user")
     command = find_command(install, settings)
     variables = {
-        # So that it expands `~` as we did.
-        "OPENCLAW_HOME": os.path.dirname(install.user_path(f"~/{os.path.basename(install.state_dir)}")),
+        "OPENCLAW_HOME": _home(install),
         "OPENCLAW_STATE_DIR": install.state_dir,
         "OPENCLAW_CONFIG_PATH": install.config.path,
         # Its first line looks for `node`, which lies beside it.
         "PATH": os.pathsep.join((os.path.dirname(command[0]), os.environ.get("PATH", os.defpath))),
     }
     return run_child([*command, *arguments], TIMEOUT_SECONDS, variables=variables, stop=stop, capture=capture)
+
+
+def _home(install: Install) -> str:
+    """The home under which the program finds the workspaces that we found."""
+    beside = install.user_path("~")
+    elsewhere = [space.path for space in install.workspaces if not is_within(space.path, beside)]
+    return install.home if any(is_within(path, install.home) for path in elsewhere) else beside

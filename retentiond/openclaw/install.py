@@ -4,7 +4,6 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -13,6 +12,8 @@ from retentiond.base.moments import host_zone
 from retentiond.config.settings import OpenClaw
 from retentiond.openclaw.config_file import GatewayConfig, dig, read_config, text_at
 from retentiond.openclaw.workspace import Workspace
+
+_STATE_NAMES = (".openclaw", ".clawdbot")
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,13 @@ def _user_path(path: str, home: str, state_dir: str) -> str:
         # OpenClaw resolves a relative path against its working directory, which its service sets to the home.
         return os.path.normpath(os.path.join(home, path))
     parent, name = os.path.split(state_dir)
-    if name.startswith((".openclaw", ".clawdbot")) and not os.environ.get("OPENCLAW_HOME"):
-        beside = os.path.normpath(f"{parent}/{path[2:]}")
-        if os.path.exists(beside) or Path(path).parts[1:2] == (name,):
-            return beside
+    first, _, rest = path[2:].partition("/")
+    # A profile beside the usual state may well share that state's workspace. A copy under another name does not.
+    is_usual = name.startswith(_STATE_NAMES)
+    if first.startswith(_STATE_NAMES) and (first == name or (not is_usual and os.path.exists(f"{state_dir}/{rest}"))):
+        return os.path.normpath(f"{state_dir}/{rest}")
+    if is_usual and os.path.exists(beside := f"{parent}/{path[2:]}"):
+        return os.path.normpath(beside)
     return os.path.normpath(f"{home}/{path[2:]}")
 
 
