@@ -7,7 +7,7 @@ from retentiond.base.errors import Deferred
 from retentiond.enforce.effect import CHANGED, Job
 from retentiond.layers.sessions import Facts
 from retentiond.openclaw.gateway import ARCHIVE_BATCH, Gateway, GatewayUnavailable, Refused
-from retentiond.openclaw.sessions import Session, Store
+from retentiond.openclaw.sessions import TORN, Session, Store
 from retentiond.records.steps import Step
 
 
@@ -22,8 +22,11 @@ class SessionAction:
         """`look` reads the store and the jobs anew, and `objection` says why a session must stay after all."""
         self.batch_size = ARCHIVE_BATCH if action == "archive" else 1
         self._action, self._gateway, self._look, self._objection = action, gateway, look, objection
+        self._lost: GatewayUnavailable | None = None
 
     def screen(self, jobs: Sequence[Job]) -> None:
+        if self._lost:
+            raise self._lost
         if self._action == "archive" and "sessions.patchMany" not in self._gateway.methods:
             raise Deferred("this Gateway has no guarded way to archive a session", "upgrade OpenClaw")
         for verdict, step in jobs:
@@ -34,6 +37,7 @@ class SessionAction:
         try:
             ready = self._still_due(agent, jobs)
         except (Deferred, Refused) as error:
+            self._lost = error if isinstance(error, GatewayUnavailable) else None
             for step in steps.values():
                 step.stop(error)
             return
@@ -68,7 +72,8 @@ def finish_session_action(step: Step, store: Store) -> None:
     session = store.sessions.get(step.item)
     replaced = session is None or (step.work is not None and session.id != step.work["id"])
     happened = replaced if step.action == "delete" else session is not None and session.archived is not None
-    step.outcome = "done" if happened else "unconfirmed"
+    readable = store.era != "missing" and (session is None or session.protection != TORN)
+    step.outcome = "done" if happened and readable else "unconfirmed"
 
 
 def _conclude(step: Step, error: Exception | None) -> None:

@@ -1,4 +1,4 @@
-"""A stand-in for the Gateway's session RPCs on a sample install. `tests/real/test_rpc_contract.py` holds it to the real one."""
+"""The Gateway's session RPCs on a sample install. tests/real/test_retention.py shows that the real ones do the same."""
 
 import json
 import logging
