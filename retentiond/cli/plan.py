@@ -17,13 +17,14 @@ def plan(
         str | None, typer.Option(metavar="DATE", help="Look ahead to a date, or by a period such as 30d.")
     ] = None,
     show_all: Annotated[bool, typer.Option("--all", help="List every item, however many.")] = False,
+    checks: Annotated[bool, typer.Option("--checks", help="Also scan memory files, and list the edits.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what enforce would do to each item, and why. It changes nothing.
 
     \b
     Examples:
-      retentiond plan
+      retentiond plan --checks
       retentiond plan --at 2027-06-01
       retentiond plan --json
     """
@@ -34,7 +35,7 @@ def plan(
     from retentiond.engine.planning import make_plan
 
     with look(load(config, mode_of(mode)), Clock(), moment_of(at, "--at", ahead=True) if at else None) as view:
-        document = make_plan(view)
+        document = make_plan(view, with_edits=checks)
     gc.enable()
     if as_json:
         print_json(document)
@@ -86,6 +87,8 @@ def print_plan(document: dict[str, Any], *, show_all: bool) -> None:
         say(f'{count_of(due, "action")} due. Warn takes none of them; set mode = "enforce" to act.')
     else:
         say(f"{count_of(due, 'action')} due.")
+    if not document["with_edits"]:
+        say("Enforce also redacts keys in memory files; --checks scans them and lists those edits.", "dim")
     if due and document["waiting"]:
         say(f"Note: {document['waiting']}.", "yellow")
 

@@ -129,10 +129,10 @@ class Service:
 
     def _follow_folders(self) -> None:
         try:
-            workspaces = discover(self._config.settings.openclaw).workspaces
+            install = discover(self._config.settings.openclaw)
         except Exception:  # Each job reports it.
-            workspaces = ()
-        self._watcher.follow(workspaces)
+            install = None
+        self._watcher.follow(install)
         self._engine.board.post("watcher", self._watcher.findings())
 
     def _inspect(self, paths: list[str]) -> list[str]:

@@ -1,8 +1,6 @@
 """Hears of memory writes and config saves as they happen. Whatever it misses, the next sweep finds."""
 
 import os
-import threading
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -13,7 +11,9 @@ from watchdog.observers.inotify import InotifyObserver
 
 from retentiond.base.errors import describe
 from retentiond.base.findings import Finding
-from retentiond.openclaw.workspace import Workspace
+from retentiond.daemon.debounce import Debouncer
+from retentiond.openclaw.install import Install
+from retentiond.openclaw.workspace import kind_of
 
 # Concrete classes only, and neither "opened" nor "closed without a write", which our own reads would cause.
 _EVENTS: list[type[events.FileSystemEvent]] = [
@@ -21,9 +21,6 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
     *(events.FileDeletedEvent, events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
     events.EventsLostEvent,
 ]
-# A save is several events. A file that never rests is checked all the same.
-_QUIET, _LONGEST_WAIT = 0.025, 0.1
-_RETRY_DELAYS = (0.05, 0.1, 0.2, 0.4, 1.0, *[2.0] * 8, *[10.0] * 4)
 _LIMIT_REMEDY = "raise fs.inotify.max_user_watches; until then each pass checks these files"
 
 
@@ -32,38 +29,35 @@ class Watcher(events.FileSystemEventHandler):
         self, inspect: Callable[[list[str]], list[str]], wake: Callable[[], None], config_files: Iterable[str]
     ) -> None:
         """`inspect` checks paths and returns those to try again. `wake` rouses the supervisor."""
-        self._inspect, self._wake = inspect, wake
+        self._wake = wake
         self._config_files = {spelled for path in config_files for spelled in _spellings(path)}
         self._observer = InotifyObserver(timeout=3600)
         self._watches: dict[str, tuple[ObservedWatch, tuple[int, int, bool]]] = {}
         self._roots: frozenset[str] = frozenset()
         self._problems: dict[str, str] = {}
-        # For each path: when it is due, the latest that it may be put off to, and how often it was retried.
-        self._due: dict[str, tuple[float, float, int]] = {}
-        self._changed = threading.Condition()
-        self._worker = threading.Thread(target=self._work, name="watcher", daemon=True)
-        self._stopping = False
+        # Apart, because OpenClaw is about to index a note, while a curated file may have to wait for the Gateway.
+        self._notes, self._others = Debouncer(inspect), Debouncer(inspect)
         self.needs_sweep = False
 
     def start(self) -> None:
-        self._worker.start()
+        self._notes.start()
+        self._others.start()
 
     def stop(self) -> None:
-        with self._changed:
-            self._stopping = True
-            self._changed.notify()
         self._observer.stop()
-        self._worker.join()
+        self._notes.stop()
+        self._others.stop()
 
-    def follow(self, workspaces: Iterable[Workspace]) -> None:
+    def follow(self, install: Install | None) -> None:
         """Bring the watches in line with the folders as they are now."""
-        wanted = {os.path.dirname(path): False for path in self._config_files}
-        for workspace in workspaces:
-            # The parent shows the workspace itself appearing or being replaced.
-            wanted.setdefault(os.path.dirname(workspace.root), False)
-            wanted.setdefault(workspace.root, False)
-            wanted |= {workspace.memory_root: True, f"{workspace.root}/users": True}
-        self._roots = frozenset(wanted)
+        workspaces = install.workspaces if install else ()
+        wanted = {space.root: False for space in workspaces}
+        wanted |= {path: True for space in workspaces for path in (space.memory_root, f"{space.root}/users")}
+        named = [*(space.path for space in workspaces), *(install.config.files if install else ())]
+        self._roots = frozenset((*wanted, *(spelled for path in named for spelled in _spellings(path))))
+        # A parent shows a config being saved, and a workspace appearing or being replaced.
+        for path in (*self._config_files, *self._roots):
+            wanted.setdefault(os.path.dirname(path), False)
         if not self._observer.is_alive():
             self._observer, self._watches = InotifyObserver(timeout=3600), {}
             self._observer.start()
@@ -91,7 +85,9 @@ class Watcher(events.FileSystemEventHandler):
         ]
 
     def health(self) -> dict[str, Any]:
-        healthy = self._observer.is_alive() and self._worker.is_alive() and not self._problems
+        healthy = (
+            all(thread.is_alive() for thread in (self._observer, self._notes, self._others)) and not self._problems
+        )
         return {"healthy": healthy, "watched": len(self._watches), "unwatched": len(self._problems)}
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
@@ -107,37 +103,11 @@ class Watcher(events.FileSystemEventHandler):
             and not isinstance(event, events.FileDeletedEvent)
             and paths[-1].lower().endswith(".md")
         ):
-            self._note(paths[-1], _QUIET, 0)
-
-    def _note(self, path: str, delay: float, retries: int) -> None:
-        with self._changed:
-            now = time.monotonic()
-            pending = self._due.get(path)
-            if pending and retries:
-                return
-            latest = pending[1] if pending and not pending[2] else now + max(delay, _LONGEST_WAIT)
-            self._due[path] = min(now + delay, latest), latest, retries
-            if not pending or pending[2]:
-                self._changed.notify()
-
-    def _work(self) -> None:
-        while (ready := self._next_ready()) is not None:
-            for path in self._inspect(list(ready)):
-                if ready[path] < len(_RETRY_DELAYS):
-                    self._note(path, _RETRY_DELAYS[ready[path]], ready[path] + 1)
-
-    def _next_ready(self) -> dict[str, int] | None:
-        with self._changed:
-            while not self._stopping:
-                now = time.monotonic()
-                if ready := [path for path, (due, _, _) in self._due.items() if due <= now]:
-                    return {path: self._due.pop(path)[2] for path in ready}
-                self._changed.wait(min(due for due, _, _ in self._due.values()) - now if self._due else None)
-        return None
+            (self._others if kind_of(os.path.basename(paths[-1])) == "curated" else self._notes).note(paths[-1])
 
 
 def _spellings(path: str) -> tuple[str, str]:
-    """A config file may be a link, and either end can change."""
+    """It may be a link, and either end can change."""
     return f"{os.path.realpath(os.path.dirname(path))}/{os.path.basename(path)}", os.path.realpath(path)
 
 

@@ -52,7 +52,7 @@ def edit(
     try:
         config = gate.look()
         if reason := gate.holds(install).reason(content.subject):
-            raise Deferred(reason)
+            raise Deferred(reason, "edit it by hand, or lift the hold")
         if config.mode != "enforce" and not in_warn_too:
             return step
         if config.settings is not world.settings:

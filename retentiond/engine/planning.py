@@ -1,23 +1,25 @@
 """The plan: every layer's verdicts, as one document."""
 
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from retentiond.base.periods import FOREVER, show_duration, show_time
 from retentiond.engine.looking import View
 from retentiond.layers import judge_all
-from retentiond.layers.verdict import Verdict
+from retentiond.layers.verdict import Judgement, Verdict
 
 
-def make_plan(view: View) -> dict[str, Any]:
+def make_plan(view: View, *, with_edits: bool) -> dict[str, Any]:
     summary: list[dict[str, Any]] = []
     items: list[dict[str, Any]] = []
     findings: dict[object, object] = {}
-    for layer, unit, judgement in judge_all(view.world):
+    for layer, owner, judgement in _judgements(view, with_edits):
         verdicts = judgement.verdicts
         due = [verdict for verdict in verdicts if verdict.action != "keep"]
         summary.append(
             {
-                "agent": unit.owner,
+                "agent": owner,
                 "layer": layer,
                 "items": len(verdicts),
                 "bytes": sum(verdict.size for verdict in verdicts),
@@ -33,11 +35,22 @@ def make_plan(view: View) -> dict[str, Any]:
         "mode": view.config.mode,
         "mode_source": view.config.mode_source,
         "state_dir": view.world.install.state_dir,
+        "with_edits": with_edits,
         "waiting": view.wait_reason,
         "summary": sorted(summary, key=lambda group: (not group["agent"], group["agent"])),
         "items": items,
         "findings": list(findings.values()),
     }
+
+
+def _judgements(view: View, with_edits: bool) -> Iterator[tuple[str, str, Judgement]]:
+    for layer, unit, judgement in judge_all(view.world):
+        yield layer, unit.owner, judgement
+    if with_edits:
+        from retentiond.memory.proposals import planned_edits
+
+        for owner, verdicts in groupby(planned_edits(view.world), key=lambda verdict: verdict.agent):
+            yield "checks", owner, Judgement(list(verdicts))
 
 
 def describe_verdict(verdict: Verdict) -> dict[str, Any]:

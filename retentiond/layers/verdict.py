@@ -13,7 +13,8 @@ from retentiond.openclaw.sessions import Session
 from retentiond.records.vault import VaultItem
 
 # vault and remove: a file goes, with or without a copy. archive and delete: a session. purge: a vault copy.
-Action = Literal["keep", "vault", "remove", "archive", "delete", "purge"]
+# redact and prune: an edit that a check proposes.
+Action = Literal["keep", "vault", "remove", "archive", "delete", "purge", "redact", "prune"]
 FUTURE = "dated in the future"
 
 

@@ -3,11 +3,12 @@
 import errno
 import os
 from functools import cache
+from pathlib import Path
 
 from retentiond.base.findings import Finding
 from retentiond.base.folders import FileRef, read_file
 from retentiond.base.globs import may_contain, path_matches
-from retentiond.checks import BootstrapLimits, Context, Document, extra_globs
+from retentiond.checks import BootstrapLimits, Context, Document, extra_globs, warm_up
 from retentiond.config.checks import Checks
 from retentiond.config.policy import shared_checks
 from retentiond.enforce.memory_edits import Content
@@ -34,6 +35,11 @@ class Scope:
             return workspace.has(relative) or workspace.item(relative) in vaulted()
 
         self.context = Context(world.now, world.install.zone, world.records.key.fingerprint, exists)
+
+    def load_scanner(self) -> None:
+        """Its compiled rules are kept in the data directory, once there is one."""
+        folder = Path(self.world.records.folder)
+        warm_up(self.policy, folder / "scanner" if folder.is_dir() else None)
 
     def watches(self, relative: str) -> bool:
         return kind_of(relative) != "other" or any(path_matches(glob, relative) for glob in self._globs)

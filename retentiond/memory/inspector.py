@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from retentiond import checks
 from retentiond.base.board import Board
@@ -14,12 +13,14 @@ from retentiond.base.stamps import Stamp, is_settled
 from retentiond.checks import Hit
 from retentiond.enforce import events
 from retentiond.enforce.gate import Gate, Tally
-from retentiond.enforce.memory_edits import Content, Purpose, edit
+from retentiond.enforce.memory_edits import Content, edit
 from retentiond.layers.aging import failure_finding, unreadable_findings
 from retentiond.layers.world import World
 from retentiond.memory.changes import Changes
 from retentiond.memory.documents import Scope, document, unchecked
+from retentiond.memory.proposals import proposals
 from retentiond.openclaw.workspace import Workspace, kind_of
+from retentiond.records.steps import Step
 
 # Every time zone's midnight falls on a quarter of an hour.
 _DATE_TICK = 15 * MINUTE
@@ -67,10 +68,11 @@ class Inspector:
 
     def inspect(self, world: World, paths: Iterable[str]) -> list[str]:
         """Check the files that the watcher names. Returns those that are worth another try soon."""
-        found = [(place, path) for path in paths if (place := world.install.workspace_of(path))]
         again = []
-        # Notes first: OpenClaw is about to index them, and a curated file may have to wait for the Gateway.
-        for (workspace, relative), path in sorted(found, key=lambda pair: kind_of(pair[0][1]) != "note"):
+        for path in paths:
+            if not (place := world.install.workspace_of(path)):
+                continue
+            workspace, relative = place
             scope = Scope(workspace, world)
             if scope.watches(relative):
                 changes, memo = Changes(scope, self._gate), self._memos.setdefault(workspace, _Memo())
@@ -126,9 +128,8 @@ class Inspector:
         return finished
 
     def _check_and_edit(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> bool:
-        checks.warm_up(scope.policy, Path(scope.world.records.folder, "scanner"))
+        scope.load_scanner()
         only = {"overwrite"} if kind_of(relative) == "other" else None
-        said = None
         for _ in range(_MOST_EDITS_IN_A_ROW):
             content = scope.read(relative)
             settled = is_settled(content.file[2:])
@@ -139,30 +140,33 @@ class Inspector:
                 memo.dated.add(relative)
             else:
                 memo.dated.discard(relative)
-            outcome = "none"
-            if self._gate and (proposal := _proposal(hits, scope)):
-                said = said or self._gate.repeats.round(content.item)
-                outcome = self._edit(self._gate, scope, content, proposal, said)
-            elif self._gate:
-                self._gate.repeats.forget(content.item)
-            if outcome != "done":
-                if settled and tracked and outcome in ("none", "pending"):
+            steps = self._edit(self._gate, scope, content, hits) if self._gate else []
+            if not any(step.outcome == "done" for step in steps):
+                stopped = [step for step in steps if step.outcome != "pending"]
+                if settled and tracked and not stopped:
                     memo.checked[relative] = content.file[2:]
-                return outcome not in ("deferred", "failed")
+                # What has a remedy waits for the operator, and the sweep tries that often enough.
+                return all(step.remedy or step.outcome == "failed" for step in stopped)
         return False
 
-    def _edit(
-        self, gate: Gate, scope: Scope, content: Content, proposal: tuple[Purpose, list[Hit]], said: events.Round
-    ) -> str:
-        purpose, hits = proposal
-        patches = [(hit.edit.start, hit.edit.end, hit.edit.replacement) for hit in hits if hit.edit]
-        step = edit(gate, scope.world, content, patches, purpose)
-        if step.outcome == "pending":
-            events.log_planned(gate.log, said, [step])
-        else:
-            events.log_step(gate.log, step, said)
-            self.tally.counts[step.action, step.outcome] += 1
-        return step.outcome
+    def _edit(self, gate: Gate, scope: Scope, content: Content, hits: list[Hit]) -> list[Step]:
+        """In warn, plans each proposal. In enforce, tries the first."""
+        steps: list[Step] = []
+        for purpose, patches in proposals(hits, scope.policy):
+            steps.append(edit(gate, scope.world, content, patches, purpose))
+            if steps[-1].outcome != "pending":
+                break
+        if not steps:
+            gate.repeats.forget(content.item)
+            return steps
+        said = gate.repeats.round(content.item)
+        for step in steps:
+            if step.outcome == "pending":
+                events.log_planned(gate.log, said, [step])
+            else:
+                events.log_step(gate.log, step, said)
+                self.tally.counts[step.action, step.outcome] += 1
+        return steps
 
     def _check_budget(self, scope: Scope, files: Iterable[str]) -> None:
         documents = []
@@ -186,13 +190,3 @@ def _track(changes: Changes, content: Content) -> tuple[list[Finding], bool]:
         return changes.track(content), True
     except (Problem, OSError) as error:
         return [failure_finding(None, content.item, error)], False
-
-
-def _proposal(hits: list[Hit], scope: Scope) -> tuple[Purpose, list[Hit]] | None:
-    """One check's edits at a time, since those of two may overlap."""
-    for check, action, advice in (("secrets", "redact", "; rotate what was exposed"), ("entries", "prune", "")):
-        if chosen := [hit for hit in hits if hit.edit and hit.finding.check == check]:
-            rules = ", ".join(sorted({hit.finding.rule for hit in chosen})[:5])
-            reason = f"{len(chosen)} found by {check} ({rules}){advice}"
-            return Purpose(action, check, reason, getattr(scope.policy, check).undo), chosen
-    return None
