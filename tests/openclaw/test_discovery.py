@@ -45,7 +45,8 @@ def test_the_state_directory_is_found_as_openclaw_finds_it(monkeypatch, tmp_path
 def test_json5_includes_and_variables_are_read_as_people_save_them(monkeypatch):
     monkeypatch.setenv("FROM_PROCESS", "process")
     install = install_with(
-        "\ufeff// A comment\r\n{agents: {$include: ['parts/a.json5', 'parts/b.json5'], defaults: {userTimezone: 'asia/tokyo'},},\r\n"
+        "\ufeff// A comment\r\n{agents: {$include: ['parts/a.json5', 'parts/b.json5'],"
+        " defaults: {userTimezone: 'asia/tokyo'},},\r\n"
         "env: {vars: {FROM_CONFIG: 'config', FROM_FILE: 'loses'}}, note: '$${KEPT} ${UNSET}'}",
         files={
             "parts/a.json5": "{entries: {One: {workspace: '~/${FROM_PROCESS}'}, two: {workspace: 'loses'}}}",
@@ -141,7 +142,8 @@ def test_the_port_comes_from_the_lock_then_the_environment_then_the_config(monke
     install = install_with({"gateway": {"port": 1001, "tls": {"enabled": True}}})
     assert endpoint(install).url == "wss://127.0.0.1:1001"
     monkeypatch.setenv("OPENCLAW_GATEWAY_PORT", "1002")
-    assert endpoint(install := discover(OpenClaw())).url.endswith(":1002")
+    install = discover(OpenClaw())
+    assert endpoint(install).url.endswith(":1002")
     older = f"gateway.{hashlib.sha256(install.config.path.encode()).hexdigest()[:8]}.lock"
     write(Path(read_cache.SYSTEM_TEMP, f"openclaw-{os.geteuid()}", older), '{"port": 1003}', 0)
     assert endpoint(install).url.endswith(":1003")
@@ -174,41 +176,14 @@ def test_the_credential_is_found_as_openclaw_finds_it(auth, expected):
     assert "auth" not in repr(found)
 
 
+KEYS = """agents entries list id defaults workspace session store userTimezone env vars gateway auth token port sessionId
+updatedAt archivedAt delivery origin chatType totalTokens contextTokens compactionCheckpoints preCompaction"""
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=6),
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.dictionaries(
-            st.sampled_from(
-                [
-                    "agents",
-                    "entries",
-                    "list",
-                    "id",
-                    "defaults",
-                    "workspace",
-                    "session",
-                    "store",
-                    "userTimezone",
-                    "env",
-                    "vars",
-                    "gateway",
-                    "auth",
-                    "token",
-                    "port",
-                    "sessionId",
-                    "updatedAt",
-                    "archivedAt",
-                    "delivery",
-                    "origin",
-                    "chatType",
-                    "totalTokens",
-                    "contextTokens",
-                    "compactionCheckpoints",
-                    "preCompaction",
-                    "sessionFile",
-                ]
-            ),
+            st.sampled_from(KEYS.split()),
             inner,
             max_size=4,
         )

@@ -72,6 +72,7 @@ class Gateway:
         install = provision(release)
         self._start_on_entry = start
         self._process = None
+        self._lost_tables = 0
         self._turnstile = ExitStack()
         self._owned = ExitStack()
         self.release = release
@@ -245,17 +246,21 @@ class Gateway:
         search = {"name": "memory_search", "args": {"query": "anything"}, "sessionKey": f"agent:{agent}:main"}
         probe = self.workspace(agent) / "memory" / "watcher-probe.md"
         probe.parent.mkdir(parents=True, exist_ok=True)
-        if not (result := self.call("tools.invoke", search))["ok"]:
-            raise GatewayError(f"The memory search failed: {result}")
 
         def probe_is_indexed():
+            # The older releases can lose their vector table in a race at the first sync, and recover only on a restart.
+            if self.output().count("no such table: memory_index_chunks_vec") > self._lost_tables:
+                self.restart()
+                self._lost_tables = self.output().count("no such table: memory_index_chunks_vec")
+            if not (result := self.call("tools.invoke", search))["ok"]:
+                raise GatewayError(f"The memory search failed: {result}")
             word = uuid.uuid4().hex[:12]
             probe.write_text(f"probe {word}\n")
             with suppress(TimeoutError):
                 return wait_until(lambda: self.model.embedded(word), "the probe", timeout=8)
             return False
 
-        wait_until(probe_is_indexed, "the memory watcher")
+        wait_until(probe_is_indexed, "the memory watcher", timeout=60)
         probe.unlink()
 
     def add_cron_job(self, key):

@@ -59,7 +59,8 @@ class Rig:
     def configure(self, tables="", mode="enforce"):
         """Saves the config. `tables` may start with top-level keys."""
         self.config.write_text(
-            f'mode = "{mode}"\ndata_dir = "{self.data_dir}"\n{tables}\n[openclaw]\nstate_dir = "{self.state_dir}"\n{self.openclaw}\n'
+            f'mode = "{mode}"\ndata_dir = "{self.data_dir}"\n{tables}\n'
+            f'[openclaw]\nstate_dir = "{self.state_dir}"\n{self.openclaw}\n'
         )
         if self._engine:
             self._engine.gate.config.current(force=True)
