@@ -1,0 +1,1 @@
+"""Finding every copy of a text or a session, erasing it, and the receipt for that."""

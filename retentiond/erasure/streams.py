@@ -1,0 +1,106 @@
+"""The content of a file or a value, unpacked, in chunks of bounded size."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import IO, Any
+
+import zstandard
+
+from retentiond.base import zstd
+
+CHUNK = 1 << 18
+_SKIPPABLE_FRAME = b"\x2a\x4d\x18"
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_SMALL = 8 << 20
+_CONTEXT = zstandard.ZstdDecompressor()
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile, RuntimeError)
+
+
+def expansion_limit(size: int) -> int:
+    """Real text packs far less tightly than this. Beyond it lies a bomb, which makes the answer incomplete."""
+    return (256 << 20) + 200 * size
+
+
+def chunks_of(stream: Any) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK), b"")
+
+
+def is_skippable(start: bytes) -> bool:
+    """Whether it starts with a frame that zstd passes over, as a vault file's header does."""
+    return start[1:4] == _SKIPPABLE_FRAME
+
+
+def unpack(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The content of zstd frames. What comes before any damage is yielded first."""
+    pieces: list[bytes] = []
+    gathered = 0
+    try:
+        for piece in zstd.decompress(chunks, expansion_limit(size)):
+            pieces.append(piece)
+            gathered += len(piece)
+            if gathered >= CHUNK:
+                yield b"".join(pieces)
+                pieces, gathered = [], 0
+    except zstd.DamagedData:
+        yield b"".join(pieces)
+        raise
+    yield b"".join(pieces)
+
+
+def unpack_small(value: bytes) -> bytes | None:
+    """The content of a short value, at one stroke. None if it takes `content` to read it."""
+    if not value.startswith(zstd.MAGIC):
+        return None if value.startswith(b"\x1f\x8b\x08") else value
+    try:
+        if zstandard.frame_content_size(value) <= _SMALL:
+            return _CONTEXT.decompress(value, max_output_size=_SMALL, allow_extra_data=False)
+    except zstandard.ZstdError:
+        pass
+    return None
+
+
+def content(stream: Any, size: int) -> Iterator[bytes]:
+    """Takes a stream that can seek. Raises `DamagedData` or `OSError` if a part cannot be read."""
+    start = stream.read(CHUNK)
+    chunks = chain([start], chunks_of(stream))
+    if start.startswith(zstd.MAGIC) or is_skippable(start):
+        return unpack(chunks, size)
+    if start.startswith((*_OPENERS, b"PK\x03\x04")):
+        stream.seek(0)
+        return _bounded(_members(stream, start), expansion_limit(size))
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
+    return chunks
+
+
+def _members(stream: IO[bytes], start: bytes) -> Iterator[bytes]:
+    if opener := next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None):
+        with opener(stream) as member:
+            yield from chunks_of(member)
+        return
+    with zipfile.ZipFile(stream) as archive:
+        for entry in archive.infolist():
+            with archive.open(entry) as member:
+                yield from chunks_of(member)
+
+
+def _bounded(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
+    total = 0
+    try:
+        for chunk in chunks:
+            total += len(chunk)
+            if total > limit:
+                raise zstd.DamagedData(f"it expands to more than {limit:,} bytes")
+            yield chunk
+    except _DAMAGE:
+        raise zstd.DamagedData("its compressed data is damaged or encrypted") from None

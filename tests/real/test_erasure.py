@@ -1,0 +1,165 @@
+"""Erasure on a real Gateway, judged by a scanner of its own. The tests are one story, and run in order."""
+
+import json
+import secrets
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from retentiond.base.periods import DAY
+from retentiond.openclaw.sample import write
+from tests.erasure.killing import POINTS
+from tests.real import rpc, scanner
+from tests.real.gateway import Gateway, wait_until
+from tests.real.scratch_home import is_jsonl_era, write_jsonl_sessions
+from tests.support.rig import Rig
+
+CANARY, PRIVATE = (f"{start}{secrets.token_hex(4)}{secrets.token_hex(8)}q" for start in ("wombat", "quokka"))
+MAIN, BYSTANDER, COLD = "agent:main:main", "agent:main:bystander", "agent:main:cold"
+MEMORY = f"- likes walnuts\n- the code word is {CANARY.upper()}\n- likes figs\n"
+NO_THRESHOLDS = {"minScore": 0, "minRecallCount": 0, "minUniqueQueries": 0}
+DREAMING = {"enabled": True, "frequency": "0 3 29 2 *", "phases": {"deep": NO_THRESHOLDS}}
+
+
+class Story:
+    def __init__(self, gateway, rig):
+        self.gateway, self.rig = gateway, rig
+
+    def copies(self, canary):
+        return scanner.copies(canary, self.gateway.home, self.rig.data_dir, "/tmp/openclaw")
+
+    def run(self, *arguments, stdin="", program=("retentiond",)):
+        argv = [sys.executable, "-m", *program, *arguments, "--json", "--config", str(self.rig.config)]
+        root = Path(__file__).parents[2]
+        return subprocess.run(argv, input=stdin, env=self.gateway.env, cwd=root, capture_output=True, text=True)
+
+    def turn_works(self, text="Anything new?"):
+        def accepted():
+            with suppress(rpc.RpcError):
+                return self.gateway.turn(BYSTANDER, text)
+
+        # Far less than the two minutes that an abandoned suspension would last.
+        wait_until(accepted, "a turn", timeout=30)
+
+    def history(self, key):
+        return json.dumps(self.gateway.call("chat.history", {"sessionKey": key, "limit": 200}))
+
+
+@pytest.fixture(scope="module")
+def story(release, tmp_path_factory):
+    has_cold_storage = tuple(map(int, release.split(".")[:2])) >= (2026, 9)
+    config = {"plugins": {"entries": {"memory-core": {"config": {"dreaming": DREAMING}}}}}
+    if has_cold_storage:
+        config["session"] = {"maintenance": {"coldStorage": {"enabled": True, "afterDays": 30}}}
+    with Gateway(release, config=config, start=False) as gateway:
+        command = f"command = {json.dumps(list(map(str, gateway.command)))}"
+        with Rig(tmp_path_factory.mktemp("erasure"), gateway.state_dir, command) as rig:
+            old_note = write(gateway.workspace() / "memory/2020-01-01.md", f"- {CANARY}\n", rig.clock.now() - 99 * DAY)
+            rig.run("notes")
+            rig.stop()
+            assert not old_note.exists()
+            if has_cold_storage:
+                _import_old_session(gateway)
+            gateway.start()
+            _talk(gateway)
+            if has_cold_storage:
+                gateway.call("sessions.storage.run")
+                wait_until(lambda: list(gateway.sessions_dir().glob("cold/*.zst")), "cold storage", 30)
+            yield Story(gateway, rig)
+
+
+def _import_old_session(gateway):
+    ids = write_jsonl_sessions(gateway.sessions_dir(), gateway.workspace(), {COLD: 60}, 2, {})
+    transcript = gateway.sessions_dir() / f"{ids[COLD]}.jsonl"
+    write(transcript, transcript.read_text().replace("Message 0", CANARY), transcript.stat().st_mtime)
+    gateway.cli("doctor", "--session-sqlite", "import", "--session-sqlite-all-agents")
+
+
+def _talk(gateway):
+    gateway.turn(MAIN, f"My code word is {CANARY}, please remember it.")
+    gateway.start_memory_watcher()
+    gateway.agent_writes("agent:main:writer", "MEMORY.md", MEMORY)
+    gateway.agent_writes("agent:main:writer", "memory/2099-01-01.md", f"- bought tea\n- locker {CANARY}\n")
+    gateway.turn(BYSTANDER, "The heron stands in the river.")
+    gateway.turn("agent:main:reset", f"Before the reset I said {CANARY} to you.")
+    gateway.turn("agent:main:reset", "/new")
+    gateway.turn("agent:main:long", "A long story about nothing much. " * 200 + CANARY)
+    gateway.turn("agent:main:deleted", f"Soon to be deleted: {CANARY}.")
+    gateway.turn("agent:work:private", f"My diagnosis is {PRIVATE}, always remember that.")
+    gateway.turn("agent:work:private-too", "The otter sleeps on its back.")
+    memory = gateway.workspace() / "memory"
+    wait_until(lambda: any("Session Key" in note.read_text() for note in memory.glob("*.md")), "the hook's note", 30)
+    [job] = [job for job in gateway.call("cron.list")["jobs"] if "dreaming" in job["name"].lower()]
+    gateway.call("cron.run", {"id": job["id"], "mode": "force"})
+    wait_until(lambda: gateway.call("cron.runs", {"id": job["id"]})["entries"], "dreaming", 90)
+    gateway.call("sessions.delete", {"key": "agent:main:deleted"})
+
+
+def test_find_names_every_file_that_the_scanner_sees(story):
+    seen = {place.partition(":")[0] for place in story.copies(CANARY)}
+    done = story.run("find", "--text", stdin=CANARY)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["answer"]) == (1, "found")
+    assert CANARY not in done.stdout + done.stderr
+    named = {place["item"] for place in report["places"]}
+    assert {path for path in seen if "/vault/" not in path and not path.endswith("-wal")} <= named
+    assert {"transcript", "archive", "memory", "derived", "pages", "vault"} <= {one["kind"] for one in report["places"]}
+    assert any("/memory/dreaming/" in item for item in named)
+    print("DEBUG", *sorted({(p["kind"], p["item"][-60:], p["table"]) for p in report["places"]}, key=str), sep="\n")
+    print("DEBUG", (story.gateway.workspace() / "MEMORY.md").read_text())
+
+
+def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(story):
+    erase = ("erase", "--text", "--include-main", "--yes")
+    for point in POINTS:
+        killed = story.run(*erase, stdin=CANARY, program=("tests.erasure.killing", point))
+        assert killed.returncode == -signal.SIGKILL, (point, killed.stdout, killed.stderr)
+        story.turn_works()
+    done = story.run(*erase, stdin=CANARY)
+    print("DEBUG", [(e.action, e.outcome, e.reason[18:], round(e.at) % 1000) for e in story.rig.ledger()])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert story.copies(CANARY) == set()
+    assert (
+        story.run("find", "--receipt", json.loads(done.stdout)["receipt_file"], "--text", stdin=CANARY).returncode == 0
+    )
+
+
+def test_a_session_goes_in_one_run_and_its_namesake_stays(story):
+    assert story.copies(PRIVATE)
+    done = story.run("erase", "--session", "agent:work:private", "--yes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert story.copies(PRIVATE) == set()
+    assert "The otter sleeps" in story.history("agent:work:private-too")
+
+
+def test_nothing_comes_back_and_the_rest_is_intact(story):
+    gateway = story.gateway
+    memory = gateway.workspace() / "MEMORY.md"
+    gateway.agent_writes(BYSTANDER, "MEMORY.md", memory.read_text() + "- likes pears\n")
+    gateway.turn(MAIN, "Are you still there?")
+    gateway.cli("memory", "index", "--force", "--agent", "main")
+    gateway.restart()
+    story.turn_works()
+
+    prompt = gateway.prompt_of_new_session()
+    assert all(line in prompt for line in ("likes walnuts", "likes figs", "likes pears"))
+    assert not any(CANARY in one.lower() for one in (prompt, *gateway.model.prompts("Are you still there?")))
+    assert story.copies(CANARY) | story.copies(PRIVATE) == set()
+    assert "The heron stands" in story.history(BYSTANDER)
+    assert "- bought tea\n" in (gateway.workspace() / "memory/2099-01-01.md").read_text()
+    assert not {COLD, "agent:main:long", "agent:main:writer"} & gateway.sessions().keys()
+    # Up to 2026.7 a reset starts a transcript of its own, which never held the text.
+    assert ("agent:main:reset" in gateway.sessions()) is is_jsonl_era(gateway.release)
+    for path in (
+        *gateway.state_dir.glob("agents/*/agent/openclaw-agent.sqlite"),
+        gateway.state_dir / "state/openclaw.sqlite",
+    ):
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            assert database.execute("PRAGMA foreign_key_check").fetchall() == []
+    assert story.run("ledger", "verify").returncode == 0
