@@ -128,6 +128,7 @@ class Eraser:
         for edit in self._plan.edits:
             if not lineage.is_corpus(edit.memory.relative) and not self._edit(edit):
                 self._unedited.update(edit.memory.workspace.agents)
+        self._carry_out([verdict for kind, verdict in self._plan.removals if kind == "hook-note"])
 
     def _edit(self, edit: Edit) -> bool:
         memory = edit.memory
@@ -141,7 +142,7 @@ class Eraser:
             return self._count(step)
         present = lines.split(data)
         # The file may have been written since. Only lines that the preview had may go.
-        numbers = [one for one in self._plan.chooser.pick(memory.relative, present) if present[one] in edit.lines]
+        numbers = [one for one in self._plan.chooser.pick(memory, present) if present[one] in edit.lines]
         if not numbers:
             return True
         content = Content(memory.item, memory.workspace, memory.relative, file, data)
@@ -168,25 +169,26 @@ class Eraser:
     def _remove_files(self) -> None:
         ended, due = self._ended(), []
         doomed = {name for one in self._plan.sessions for name in one.ids}
+        staying, gone = doomed - ended, doomed & ended
         for kind, verdict in self._plan.removals:
-            if kind in ("transcript", "cold") and (doomed - ended).intersection(verdict.subject.names):
+            in_use = kind in ("transcript", "cold") and not staying.isdisjoint(verdict.subject.names)
+            if in_use or kind == "hook-note":
                 continue
             file = verdict.file and find_file(verdict.file.root, verdict.file.relative)
             if file or not verdict.file or verdict.row:
                 due.append(replace(verdict, file=file) if kind in REMADE or not file else verdict)
         # A delete leaves an archive, and a reset a note of the hook.
-        planned = {verdict.item for verdict in due}
         for verdict in archive_verdicts(self._gate.world(everything=True)) if doomed else ():
-            if verdict.subject.names[2] in doomed & ended and verdict.item not in self._plan.known_archives:
+            if verdict.subject.names[2] in gone and verdict.item not in self._plan.known_archives:
                 due.append(as_removal(verdict))
         for memory, text in lines.memory_files(self._world) if self._emptied else ():
             source = lineage.hook_note_source(b"".join(text[:8]))
-            if source and source[1] in self._emptied and memory.item not in planned:
+            if source and source[1] in self._emptied:
                 due.append(hook_note_removal(memory, source))
         # The copies first: removing an archive takes those that are still there.
         self._carry_out(sorted(due, key=lambda verdict: verdict.layer != "debris"), by_layer=True)
         for edit in self._plan.edits:
-            # `memory forget` finds what to take through the corpus.
+            # `memory forget` finds what to take through the corpus, so that comes after it.
             if lineage.is_corpus(edit.memory.relative):
                 self._edit(edit)
 
@@ -209,8 +211,8 @@ class Eraser:
         gone_keys = {one.key for one in self._plan.sessions if ended.issuperset(one.ids)}
         if target.key and ended.issuperset(target.ids):
             gone_keys.add(target.key)
-        cleared = True
-        for path in self._note.to_scrub:
+        notes, cleared = [os.fsencode(name) for name in self._note.hook_notes], True
+        for path in self._plan.databases:
             stale = changed if owners[path] in self._note.to_index else set()
 
             def chosen(table: str, owner: str | None, text: bytes, stale: set[str] = stale) -> bool:
@@ -220,8 +222,9 @@ class Eraser:
                     or (tables.is_index(table) and owner in stale)
                 ):
                     return True
-                by_text = target.session is None or tables.is_made_from_what_it_names(table)
-                return by_text and target.needle.is_in(text)
+                if tables.is_made_from_what_it_names(table):
+                    return target.needle.is_in(text) or any(note in text for note in notes)
+                return target.session is None and target.needle.is_in(text)
 
             with self._step("clear", owners[path], path) as step:
                 step.detail = {"rows": writes.delete_derived_rows(path, chosen, set(self._note.embeddings))}
@@ -243,7 +246,7 @@ class Eraser:
 
     def _scrub(self) -> None:
         owners, ready = tables.databases(self._install), []
-        for path in self._note.to_scrub:
+        for path in self._plan.databases:
             try:
                 writes.require_room_to_scrub(path)
                 ready.append(path)
@@ -253,10 +256,8 @@ class Eraser:
             with self._paused(ready) as renew:
                 for path in ready:
                     renew()
-                    with self._step("scrub", owners[path], path) as step:
+                    with self._step("scrub", owners[path], path):
                         writes.scrub(path)
-                    if step.outcome == "done":
-                        self._note.to_scrub.remove(path)
         except Problem as error:
             self._give_up("scrub", self._install.state_dir, error)
 
@@ -273,9 +274,7 @@ class Eraser:
             if place.kind in ("baseline", "report") and place.file:
                 with self._step("remove", "", place.item, place.file.size), suppress(FileNotFoundError):
                     os.unlink(place.file.path)
-        if self._outcome.counts or self._plan.traces:
-            blanked = own_records.forget_names(self._gate, self._target.needle)
-            self._outcome.counts["blank", "done"] += blanked
+        self._outcome.counts["blank", "done"] += own_records.forget_names(self._gate, self._target.needle)
 
     def _carry_out(self, verdicts: Sequence[Verdict], *, by_layer: bool = False) -> None:
         layers = dict.fromkeys(verdict.layer if by_layer else "" for verdict in verdicts)

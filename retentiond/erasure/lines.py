@@ -36,18 +36,30 @@ class MemoryFile:
 class Chooser:
     """Picks the lines that hold the text, and those that came from the sessions that are lost."""
 
-    def __init__(self, text: Needle | None, ids: Collection[str], entry_keys: Collection[str], quotes: set[bytes]):
+    def __init__(
+        self,
+        text: Needle | None,
+        ids: Collection[str],
+        entry_keys: Collection[str],
+        quotes: set[bytes],
+        hook_notes: Collection[tuple[Workspace, str]],
+    ) -> None:
         self._text, self._ids, self._entry_keys = text, ids, entry_keys
+        self._hook_notes: dict[Workspace, set[str]] = {}
+        for workspace, relative in hook_notes:
+            self._hook_notes.setdefault(workspace, set()).add(relative)
         # In groups, so that no pattern outgrows the matcher's memory.
         patterns = [literal(quote.decode(errors="replace")) for quote in sorted(quotes)]
         self._quotes = [Needle("|".join(patterns[start : start + 500])) for start in range(0, len(patterns), 500)]
 
-    def pick(self, relative: str, lines: list[bytes]) -> set[int]:
-        if lineage.is_corpus(relative):
+    def pick(self, memory: MemoryFile, lines: list[bytes]) -> set[int]:
+        if lineage.is_corpus(memory.relative):
             return touched(lines, [self._text]) | lineage.corpus_lines(lines, self._ids)
         found = touched(lines, [self._text, *self._quotes])
         if self._ids:
             found |= lineage.derived_lines(lines, self._ids, self._entry_keys)
+        if notes := self._hook_notes.get(memory.workspace):
+            found |= lineage.citing_lines(lines, notes)
         return found | lineage.markers_of(lines, found)
 
 

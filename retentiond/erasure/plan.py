@@ -21,6 +21,7 @@ from retentiond.openclaw import archives, lineage, tables, transcripts
 from retentiond.openclaw.install import Agent
 from retentiond.openclaw.names import parse_artifact
 from retentiond.openclaw.sessions import Session, Store, is_main
+from retentiond.openclaw.workspace import Workspace
 
 REASON = "erased on request"
 # OpenClaw makes these again from what is left, so they go as they are by then.
@@ -69,6 +70,11 @@ class Plan:
     known_archives: frozenset[str] = frozenset()
     bound_keys: set[str] = field(default_factory=set)
     holds: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def databases(self) -> list[str]:
+        """All are scrubbed, since no search can read what is left of a compressed row that was partly overwritten."""
+        return sorted(tables.databases(self.world.install))
 
 
 def make_plan(target: Target, found: Result, world: World, *, include_main: bool) -> Plan:
@@ -210,14 +216,14 @@ class _Planner:
         keys = {*plan.note.entry_keys, *(key for name, key in origins if name in ids)}
         corpus = (lines for memory, lines in line_rules.memory_files(world) if lineage.is_corpus(memory.relative))
         quotes = lineage.quotes(lines[number] for lines in corpus for number in lineage.corpus_lines(lines, ids))
-        plan.chooser = Chooser(target.needle if target.session is None else None, ids, keys, quotes)
+        notes = self._choose_hook_notes()
+        cited = set() if target.session is None else notes
+        plan.chooser = Chooser(target.needle if target.session is None else None, ids, keys, quotes, cited)
         echoes = {} if target.session is None else line_rules.echoes(world, self._transcripts())
         for memory, lines in line_rules.memory_files(world):
-            source = lineage.hook_note_source(b"".join(lines[:8]))
-            if source and (source[1] in self._lost or source[0] == target.key) and self._goes(source[1]):
-                plan.removals.append(("hook-note", hook_note_removal(memory, source)))
+            if (memory.workspace, memory.relative) in notes:
                 continue
-            if numbers := plan.chooser.pick(memory.relative, lines):
+            if numbers := plan.chooser.pick(memory, lines):
                 plan.edits.append(Edit(memory, sorted(numbers), frozenset(lines[number] for number in numbers)))
             if target.session is not None and (
                 unsure := (line_rules.touched(lines, [target.needle]) | echoes.get(memory.item, set())) - numbers
@@ -225,12 +231,20 @@ class _Planner:
                 plan.review[memory.item] = sorted(unsure)
         plan.note.sessions |= {name: self._lost[name] for name in ids}
         plan.note.entry_keys = sorted(keys)
+        plan.note.hook_notes = sorted({*plan.note.hook_notes, *(relative for _, relative in cited)})
         forgettable = {name for name in ids if self._lost[name] in self._stores}
         had_work = {session_of(place) for place in self._copies} | {name for one in plan.sessions for name in one.ids}
         plan.note.to_forget = sorted({*plan.note.to_forget, *(forgettable & had_work)})
 
-    def _goes(self, session_id: str) -> bool:
-        return session_id in self._lost or session_id not in self._live
+    def _choose_hook_notes(self) -> set[tuple[Workspace, str]]:
+        notes = set()
+        for memory, lines in line_rules.memory_files(self._world):
+            if source := lineage.hook_note_source(b"".join(lines[:8])):
+                key, name = source
+                if name in self._lost or (key == self._target.key and name not in self._live):
+                    self._plan.removals.append(("hook-note", hook_note_removal(memory, source)))
+                    notes.add((memory.workspace, memory.relative))
+        return notes
 
     def _transcripts(self) -> Iterator[bytes]:
         for agent, name in {(place.agent, place.owner) for place in self._copies if place.table == "transcript_events"}:
@@ -256,17 +270,12 @@ class _Planner:
                 plan.staying.append(place)
 
     def _note_work(self) -> None:
-        plan, databases = self._plan, tables.databases(self._world.install)
-        note = plan.note
+        plan, note = self._plan, self._plan.note
         changed = {verdict.agent for kind, verdict in plan.removals if kind == "hook-note"}
         changed |= {edit.memory.workspace.owner for edit in plan.edits}
         agents = {agent for owners in changed for agent in owners.split(",")}
         agents |= {place.agent for place in plan.traces if tables.is_index(place.table or "")}
         note.to_index = sorted({*note.to_index, *agents})
-        agents |= {one.agent.id for one in plan.sessions} | {note.sessions[name] for name in note.to_forget}
-        written = {path for path, agent in databases.items() if agent in agents or (agents and not agent)}
-        written |= {place.item.removesuffix("-wal") for place in self._copies} & databases.keys()
-        note.to_scrub = sorted({*note.to_scrub, *written} & databases.keys())
         indexed: dict[str, set[str]] = {}
         for place in plan.traces:
             if place.table == tables.CHUNKS and place.owner:

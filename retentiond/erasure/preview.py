@@ -11,7 +11,7 @@ from retentiond.erasure.plan import Plan
 def preview(plan: Plan) -> dict[str, Any]:
     """Lines count from 1."""
     target, shown = plan.target, plan.target.shown
-    pause = pause_for(plan.note.to_scrub, plan.world)
+    pause = pause_for(plan.databases, plan.world)
     return {
         "sessions": [
             {
@@ -34,7 +34,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         "traces": [place.fields(target) for place in plan.traces],
         "staying": [place.fields(target) | {"next": place.next_step} for place in plan.staying],
         "unread": plan.found.fields(target)["unread"],
-        "scrub": list(map(shown, plan.note.to_scrub)),
+        "scrub": list(map(shown, plan.databases)),
         "pause": {
             "how": pause.how,
             "seconds": round(pause.seconds),

@@ -12,15 +12,15 @@ from retentiond.records.store import Records
 class Note:
     sessions: dict[str, str] = field(default_factory=dict)  # Session id to agent.
     entry_keys: list[str] = field(default_factory=list)
+    hook_notes: list[str] = field(default_factory=list)
     # The work that no search can show to be missing.
     to_forget: list[str] = field(default_factory=list)
     to_index: list[str] = field(default_factory=list)
-    to_scrub: list[str] = field(default_factory=list)
     embeddings: list[str] = field(default_factory=list)
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.to_forget or self.to_index or self.to_scrub or self.embeddings)
+        return bool(self.to_forget or self.to_index or self.embeddings)
 
 
 class Notebook:

@@ -16,12 +16,13 @@ from retentiond.enforce.gate import Gate
 from retentiond.erasure.eraser import LAYER, Outcome
 from retentiond.erasure.places import NEXT_STEPS, Place, Result
 from retentiond.erasure.plan import REASON, Plan
-from retentiond.openclaw import outlets
+from retentiond.openclaw import destinations
 from retentiond.records.steps import Step
 from retentiond.records.store import Records
 
 FORMAT_VERSION = 1
 Receipt = dict[str, Any]
+_ASK_PROVIDER = "it may have been sent the text: ask it to delete its copies, and replace any secret"
 _ALWAYS_OUT_OF_REACH = {
     "git history": f"for a repository that holds it, or that was pushed elsewhere: {NEXT_STEPS['git']}",
     "logs": "clear the system journal and any log collector; log files that hold it are listed as remaining",
@@ -129,14 +130,14 @@ def _summary(places: list[Place], *, with_steps: bool = False) -> list[dict[str,
 
 
 def _out_of_reach(plan: Plan) -> list[dict[str, str]]:
-    listed = dict(_ALWAYS_OUT_OF_REACH)
-    for provider in outlets.providers(plan.world.install):
-        name = plan.target.shown(provider["name"] + (f" at {provider['host']}" if provider["host"] else ""))
-        listed[f"{provider['use']} provider {name}"] = (
-            "it runs on this host: clear its logs, and ask any service that it forwards to"
-            if provider["local"]
-            else "it may have been sent the text: ask it to delete its copies, and replace any secret"
-        )
+    install, listed = plan.world.install, dict(_ALWAYS_OUT_OF_REACH)
+    for agent in install.agents:
+        for use, find in (
+            ("model", destinations.model_destinations),
+            ("embeddings", destinations.embedding_destinations),
+        ):
+            for destination in find(install, agent):
+                listed[f"{use}: {plan.target.shown(destination.name)}"] = _ASK_PROVIDER
     return [{"what": what, "next": step} for what, step in listed.items()]
 
 

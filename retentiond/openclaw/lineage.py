@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 
 from retentiond.openclaw.tables import indexed_session
 from retentiond.openclaw.workspace import kind_of
@@ -12,6 +13,7 @@ _HOOK_NOTE = re.compile(
     rb"# Session: [^\n]*\n\s*- \*\*Session Key\*\*: *(\S+)\s*\n- \*\*Session ID\*\*: *(\S+)", re.ASCII
 )
 _REFERENCE = re.compile(rb"(?:sessions/[\w-]+/|\b[\w-]{1,64}:|Session ID:\s*)([^\s\]#;:/]+)(?![^\s\]#;])")
+_CITATION = re.compile(rb"(?:source=|evidence: )(memory/[^\s:]+):\d")
 _SHORTEST_QUOTE = 12
 
 
@@ -52,6 +54,17 @@ def derived_lines(lines: Sequence[bytes], ids: Collection[str], entry_keys: Coll
         elif (_level(line) or b"session id:" in line.lower()) and _refers(line, ids):
             found.update(range(number, _section_end(lines, number)))
     return found
+
+
+def citing_lines(lines: Sequence[bytes], notes: Collection[str]) -> set[int]:
+    """Promoted entries and dreaming candidates, with their indented lines, whose source is one of these notes."""
+    starts = [number for number, line in enumerate(lines) if not (line[:1].isspace() and line.strip())]
+    return {
+        number
+        for start, end in pairwise([*starts, len(lines)])
+        if any(note.decode(errors="replace") in notes for note in _CITATION.findall(b"".join(lines[start:end])))
+        for number in range(start, end)
+    }
 
 
 def markers_of(lines: Sequence[bytes], numbers: Collection[int]) -> set[int]:

@@ -1,5 +1,6 @@
 """Pauses the Gateway, and sees to it that it is resumed, even if this process is killed."""
 
+import json
 import subprocess
 import sys
 import time
@@ -51,7 +52,7 @@ def suspended(install: Install, settings: OpenClaw) -> Iterator[Callable[[], Non
 
 
 def rescue(job: str) -> None:
-    settings = OpenClaw.model_validate_json(job)
+    settings = OpenClaw(**json.loads(job))
     with suppress(Problem):
         install = discover(settings)
         if suspension := text_at(_call(install, settings, PREPARE, _REQUEST), "suspensionId"):

@@ -29,6 +29,8 @@ _ROLES = {
     archives.TABLE: Role("archive", "archive_name"),
     "trajectory_runtime_events": Role("derived", "session_id"),
     CHUNKS: Role("derived", "path"),
+    "memory_index_sources": Role("derived", "path"),
+    "memory_index_paths_fts_content": Role("derived", "c0"),
     "memory_index_chunks_fts_content": Role("derived", "c2"),
     "memory_index_chunk_recall_metadata": Role("derived", f"(SELECT path FROM {CHUNKS} WHERE id = chunk_id)"),
     "task_runs": Role("derived", "child_session_key"),

@@ -40,6 +40,7 @@ class _Derived(NamedTuple):
     dependants: tuple[str, ...] = ()
 
 
+_SOURCES = _Derived(("path", "source", "hash", "mtime"), triggers=("memory_index_sources_", "memory_index_paths_fts_"))
 _DERIVED = {
     "trajectory_runtime_events": _Derived(("session_id", "seq", "event_json")),
     "memory_index_chunk_recall_metadata": _Derived(("chunk_id", "triggers")),
@@ -49,6 +50,7 @@ _DERIVED = {
         dependants=("memory_index_chunk_recall_metadata", "memory_index_chunk_provenance"),
     ),
     "memory_index_chunks_fts": _Derived(("text", "id", "path")),
+    "memory_index_sources": _SOURCES,
     "task_runs": _Derived(
         ("task_id", "task", "ended_at", "delivery_status", "child_session_key"),
         "ended_at IS NOT NULL AND delivery_status IS NOT 'pending'",
@@ -56,7 +58,6 @@ _DERIVED = {
     ),
     provenance.TABLE: _Derived(tuple(_SHAPES[provenance.TABLE]), tables.MEMORY_STATE),
 }
-_SOURCES = _Derived(("path", "source", "hash", "mtime"), triggers=("memory_index_sources_", "memory_index_paths_fts_"))
 _EMBEDDINGS = _Derived(("hash", "embedding"))
 _WINDOWS = _Derived(("session_key", "display_name"), triggers=("session_windows_canonical_pending_",))
 _SPARE_BYTES = 64 << 20

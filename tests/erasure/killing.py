@@ -1,4 +1,4 @@
-"""`python -m tests.erasure.killing POINT ARGUMENTS...` runs retentiond, and has it killed just after a step of erase."""
+"""`python -m tests.erasure.killing POINT ARGUMENTS...` runs retentiond, and kills it just after a step of erase."""
 
 import os
 import signal

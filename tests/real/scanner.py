@@ -13,7 +13,7 @@ ZSTD = bytes.fromhex("28b52ffd")
 
 
 def copies(canary, *folders):
-    """The files and tables that hold it. A full-text index shares a word's start with its neighbour, so the end counts."""
+    """The files and tables that hold it. A full-text index may store only a word's end, so that is enough."""
     tail, found = canary.lower().encode()[-10:], set()
     for path in (path for folder in folders for path in Path(folder).rglob("*")):
         with suppress(FileNotFoundError):

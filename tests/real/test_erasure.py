@@ -83,7 +83,6 @@ def _import_old_session(gateway):
 def _talk(gateway):
     gateway.turn(MAIN, f"My code word is {CANARY}, please remember it.")
     gateway.start_memory_watcher()
-    gateway.agent_writes("agent:main:writer", "MEMORY.md", MEMORY)
     gateway.agent_writes("agent:main:writer", "memory/2099-01-01.md", f"- bought tea\n- locker {CANARY}\n")
     gateway.turn(BYSTANDER, "The heron stands in the river.")
     gateway.turn("agent:main:reset", f"Before the reset I said {CANARY} to you.")
@@ -98,6 +97,11 @@ def _talk(gateway):
     gateway.call("cron.run", {"id": job["id"], "mode": "force"})
     wait_until(lambda: gateway.call("cron.runs", {"id": job["id"]})["entries"], "dreaming", 90)
     gateway.call("sessions.delete", {"key": "agent:main:deleted"})
+    # Only now, as OpenClaw distrusts a MEMORY.md that dreaming has changed since the agent wrote it.
+    promoted = (gateway.workspace() / "MEMORY.md").read_text()
+    assert "openclaw-memory-promotion" in promoted and CANARY in promoted
+    gateway.agent_writes("agent:main:writer", "MEMORY.md", MEMORY + promoted)
+    gateway.turn(BYSTANDER, "This turn's prompt quotes MEMORY.md.")
 
 
 def test_find_names_every_file_that_the_scanner_sees(story):
@@ -111,7 +115,6 @@ def test_find_names_every_file_that_the_scanner_sees(story):
     assert {"transcript", "archive", "memory", "derived", "pages", "vault"} <= {one["kind"] for one in report["places"]}
     assert any("/memory/dreaming/" in item for item in named)
     print("DEBUG", *sorted({(p["kind"], p["item"][-60:], p["table"]) for p in report["places"]}, key=str), sep="\n")
-    print("DEBUG", (story.gateway.workspace() / "MEMORY.md").read_text())
 
 
 def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(story):
@@ -122,7 +125,7 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
         story.turn_works()
     done = story.run(*erase, stdin=CANARY)
     print("DEBUG", [(e.action, e.outcome, e.reason[18:], round(e.at) % 1000) for e in story.rig.ledger()])
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
     assert story.copies(CANARY) == set()
     assert (
         story.run("find", "--receipt", json.loads(done.stdout)["receipt_file"], "--text", stdin=CANARY).returncode == 0
@@ -132,7 +135,7 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
 def test_a_session_goes_in_one_run_and_its_namesake_stays(story):
     assert story.copies(PRIVATE)
     done = story.run("erase", "--session", "agent:work:private", "--yes")
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
     assert story.copies(PRIVATE) == set()
     assert "The otter sleeps" in story.history("agent:work:private-too")
 
