@@ -164,7 +164,8 @@ class Eraser:
                 if step.outcome != "done":
                     continue
             waiting -= ids
-        self._note.to_forget = sorted(waiting)
+            self._note.to_forget = sorted(waiting)
+            self._target.notebook.write(self._note)
 
     def _remove_files(self) -> None:
         ended, due = self._ended(), []
@@ -200,6 +201,7 @@ class Eraser:
                 if step.outcome != "done":
                     continue
             self._note.to_index = [name for name in self._note.to_index if name != agent.id]
+            self._target.notebook.write(self._note)
         self._note.to_index = [name for name in self._note.to_index if self._install.agent(name)]
 
     def _clear_rows(self) -> None:

@@ -16,7 +16,7 @@ def has_objects(git_dir: str) -> bool:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    return any(names for _, _, names in os.walk(f"{git_dir}/objects", onerror=fail))
+    return os.path.isfile(git_dir) or any(names for _, _, names in os.walk(f"{git_dir}/objects", onerror=fail))
 
 
 def objects(git_dir: str) -> Iterator[bytes]:

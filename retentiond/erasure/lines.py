@@ -41,26 +41,30 @@ class Chooser:
         text: Needle | None,
         ids: Collection[str],
         entry_keys: Collection[str],
-        quotes: set[bytes],
+        quotes: dict[Workspace, set[bytes]],
         hook_notes: Collection[tuple[Workspace, str]],
     ) -> None:
         self._text, self._ids, self._entry_keys = text, ids, entry_keys
         self._hook_notes: dict[Workspace, set[str]] = {}
         for workspace, relative in hook_notes:
             self._hook_notes.setdefault(workspace, set()).add(relative)
-        # In groups, so that no pattern outgrows the matcher's memory.
-        patterns = [literal(quote.decode(errors="replace")) for quote in sorted(quotes)]
-        self._quotes = [Needle("|".join(patterns[start : start + 500])) for start in range(0, len(patterns), 500)]
+        self._quotes = {workspace: _needles(snippets) for workspace, snippets in quotes.items()}
 
     def pick(self, memory: MemoryFile, lines: list[bytes]) -> set[int]:
         if lineage.is_corpus(memory.relative):
             return touched(lines, [self._text]) | lineage.corpus_lines(lines, self._ids)
-        found = touched(lines, [self._text, *self._quotes])
+        found = touched(lines, [self._text, *self._quotes.get(memory.workspace, ())])
         if self._ids:
             found |= lineage.derived_lines(lines, self._ids, self._entry_keys)
         if notes := self._hook_notes.get(memory.workspace):
             found |= lineage.citing_lines(lines, notes)
         return found | lineage.markers_of(lines, found)
+
+
+def _needles(quotes: set[bytes]) -> list[Needle]:
+    """In groups, so that no pattern outgrows the matcher's memory."""
+    patterns = [literal(quote.decode(errors="replace")) for quote in sorted(quotes)]
+    return [Needle("|".join(patterns[start : start + 500])) for start in range(0, len(patterns), 500)]
 
 
 def memory_files(world: World) -> Iterator[tuple[MemoryFile, list[bytes]]]:

@@ -214,8 +214,11 @@ class _Planner:
         ids = self._lost.keys() - spared
         origins = (one for agent in world.install.agents for one in tables.entry_origins(agent.index_database))
         keys = {*plan.note.entry_keys, *(key for name, key in origins if name in ids)}
-        corpus = (lines for memory, lines in line_rules.memory_files(world) if lineage.is_corpus(memory.relative))
-        quotes = lineage.quotes(lines[number] for lines in corpus for number in lineage.corpus_lines(lines, ids))
+        quotes: dict[Workspace, set[bytes]] = {}
+        for memory, lines in line_rules.memory_files(world):
+            if lineage.is_corpus(memory.relative):
+                own = (lines[number] for number in lineage.corpus_lines(lines, ids))
+                quotes.setdefault(memory.workspace, set()).update(lineage.quotes(own))
         notes = self._choose_hook_notes()
         cited = set() if target.session is None else notes
         plan.chooser = Chooser(target.needle if target.session is None else None, ids, keys, quotes, cited)
@@ -274,7 +277,7 @@ class _Planner:
         changed = {verdict.agent for kind, verdict in plan.removals if kind == "hook-note"}
         changed |= {edit.memory.workspace.owner for edit in plan.edits}
         agents = {agent for owners in changed for agent in owners.split(",")}
-        agents |= {place.agent for place in plan.traces if tables.is_index(place.table or "")}
+        agents |= {place.agent for place in plan.traces if place.table == tables.CHUNKS}
         note.to_index = sorted({*note.to_index, *agents})
         indexed: dict[str, set[str]] = {}
         for place in plan.traces:

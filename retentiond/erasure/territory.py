@@ -37,7 +37,10 @@ class Territory:
     def files(self, result: Result) -> Iterator[FileRef]:
         """Each file once. What cannot be listed goes into the result."""
         obstacles: list[tuple[str, OSError]] = []
-        self.git_dirs, roots = [], set(self.roots)
+        # A linked worktree keeps its history elsewhere, and a file in this place tells git where.
+        pointers = (f"{workspace.root}/.git" for workspace in self._install.workspaces)
+        self.git_dirs = [path for path in pointers if os.path.isfile(path) and not os.path.islink(path)]
+        roots = set(self.roots)
 
         for root in self.roots:
 
@@ -108,7 +111,7 @@ class Territory:
             if self._covers(real) or real in (*self._logs, *self.databases):
                 return
             inside = self._install.workspace_of(path)
-            history = inside and (kind_of(inside[1]) != "other" or inside[1].startswith("memory/"))
+            history = inside and (kind_of(inside[1]) != "other" or f"{inside[1]}/".startswith(("memory/", ".git/")))
             if history or any(is_within(path, folder) for folder in self._session_folders):
                 result.unread.append((path, "a link that leads out of the searched folders, which is never followed"))
             else:

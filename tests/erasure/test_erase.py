@@ -222,6 +222,15 @@ def test_a_session_takes_its_own_lines_and_lists_the_doubtful_ones(scene, rig):
     assert "transcript" in {place["kind"] for place in again.json["mentions"]}
 
 
+def test_a_common_reply_of_a_lost_session_takes_no_line_of_another_agent(scene, rig):
+    session_id = scene.session("agent:main:talk", TEXT)
+    rig.write("memory/.dreams/session-corpus/a.txt", f"[main/sessions/main/{session_id}#L2] Assistant: Noted.\n")
+    theirs = rig.write("memory/dreaming/light/a.md", "- Candidate: Assistant: Noted.\n", agent="work")
+    scene.gateway()
+    assert scene.erase().code == 0
+    assert "Noted" in theirs.read_text()
+
+
 def test_an_id_never_takes_the_other_transcripts_of_its_key(scene, rig):
     key = "agent:main:talk"
     session_id, archive = scene.session(key, "Hello."), rig.archive(1, key)

@@ -102,9 +102,10 @@ def test_dead_terms_are_told_from_live_ones_in_a_large_index():
         assert dead_terms(database, "t", words_of(f"{words[0]} neverstored")) == 0
 
 
-def test_git_history_is_searched_with_its_unreachable_objects(scene, rig):
+@pytest.mark.parametrize("apart", [False, True])
+def test_git_history_is_searched_with_its_unreachable_objects(scene, rig, apart):
     git = ["git", "-C", str(rig.workspace)]
-    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "init", "-q", *[f"--separate-git-dir={rig.folder}/history"] * apart], check=True)
     assert scene.find().code == 0
     subprocess.run([*git, "hash-object", "-w", "--stdin"], input=(filler(900) + TEXT).encode(), check=True)
     assert scene.kinds() == {"git"}
