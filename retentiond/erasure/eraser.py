@@ -17,7 +17,7 @@ from retentiond.enforce.in_place import MAX_EDIT_BYTES
 from retentiond.enforce.memory_edits import Content, Purpose
 from retentiond.erasure import lines, own_records
 from retentiond.erasure.ownership import row_session
-from retentiond.erasure.pause import pause_for
+from retentiond.erasure.pause import gateway_is_down, pause_for
 from retentiond.erasure.places import Place
 from retentiond.erasure.plan import REASON, REMADE, DoomedSession, Edit, Plan, as_removal, hook_note_removal, removal
 from retentiond.erasure.progress_note import Note
@@ -213,11 +213,14 @@ class Eraser:
         gone_keys = {one.key for one in self._plan.sessions if ended.issuperset(one.ids)}
         if target.key and ended.issuperset(target.ids):
             gone_keys.add(target.key)
+        runs_go = any(place.kind == "run" for place in self._plan.traces) and gateway_is_down(self._world)
         notes, cleared = [os.fsencode(name) for name in self._note.hook_notes], True
         for path in self._plan.databases:
             stale = changed if owners[path] in self._note.to_index else set()
 
             def chosen(table: str, owner: str | None, text: bytes, stale: set[str] = stale) -> bool:
+                if table == tables.RUNS and not runs_go:
+                    return False
                 if (
                     row_session(table, owner) in ended
                     or owner in gone_keys
@@ -226,6 +229,8 @@ class Eraser:
                     return True
                 if tables.is_made_from_what_it_names(table):
                     return target.needle.is_in(text) or any(note in text for note in notes)
+                if table == tables.TRAJECTORY and target.promoted:
+                    return target.promoted.is_in(text)
                 return target.session is None and target.needle.is_in(text)
 
             with self._step("clear", owners[path], path) as step:

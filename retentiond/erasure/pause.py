@@ -19,6 +19,14 @@ class Pause(NamedTuple):
     obstacle: Problem | None = None
 
 
+def gateway_is_down(world: World) -> bool:
+    try:
+        with gateway.connect(world.install, world.settings.openclaw):
+            return False
+    except Problem as error:
+        return isinstance(error, gateway.GatewayDown)
+
+
 def pause_for(paths: list[str], world: World) -> Pause:
     if not paths:
         return Pause("none")

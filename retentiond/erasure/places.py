@@ -13,6 +13,7 @@ _BY_HAND = "erase never touches it: edit or remove it yourself"
 NEXT_STEPS = {
     "transcript": "with the Gateway up and the session idle, run erase again; the main session takes --include-main",
     "session-entry": "change the session's title in OpenClaw, or erase it with --session",
+    "run": "a running Gateway would write this subagent run back: stop the Gateway, and run erase again",
     "job": "erase never touches jobs and standing intents: edit or remove it in OpenClaw, then run erase again",
     "row": "erase does not write to this table: remove the row through OpenClaw, then run erase again",
     "config": "erase never touches config or credentials: change it through OpenClaw, and replace any secret",

@@ -12,6 +12,7 @@ from retentiond.enforce.memory_edits import Content
 from retentiond.erasure import lines as line_rules
 from retentiond.erasure.lines import Chooser, MemoryFile
 from retentiond.erasure.ownership import session_of
+from retentiond.erasure.pause import gateway_is_down
 from retentiond.erasure.places import Place, Result
 from retentiond.erasure.progress_note import Note
 from retentiond.erasure.target import Target, archive_verdicts, file_content, stores
@@ -262,12 +263,15 @@ class _Planner:
         plan = self._plan
         taken = {verdict.item for _, verdict in plan.removals} | {edit.memory.item for edit in plan.edits}
         keys, agents = {one.key for one in plan.sessions}, {one.agent.id for one in plan.sessions}
+        traces = {"derived", "terms", "pages", "ledger", "baseline", "report"}
+        if any(place.kind == "run" for place in self._copies) and gateway_is_down(self._world):
+            traces.add("run")
         for place in self._copies:
             with_session = place.kind in ("transcript", "cold") and place.owner in self._lost
             with_entry = place.kind == "session-entry" and (
                 place.owner in keys if place.table else place.agent in agents
             )
-            if place.kind in ("derived", "terms", "pages", "ledger", "baseline", "report"):
+            if place.kind in traces:
                 plan.traces.append(place)
             elif not (with_session or with_entry or self._item_of(place) in taken):
                 plan.staying.append(place)
@@ -295,7 +299,9 @@ class _Planner:
         for place in (*plan.traces, *plan.staying):
             if place.kind == "baseline" and (inside := self._world.install.workspace_of(place.owner or "")):
                 yield inside[0].item(inside[1]), Subject(inside[0].agents, inside[0].names(inside[1]))
-            elif place.kind in ("derived", "transcript") and not tables.is_made_from_what_it_names(place.table or ""):
+            elif place.kind in ("derived", "run", "transcript") and not tables.is_made_from_what_it_names(
+                place.table or ""
+            ):
                 yield session_of(place) or place.owner or place.item, self._subject_of(place)
 
     def _subject_of(self, place: Place) -> Subject:

@@ -131,6 +131,8 @@ def _summary(places: list[Place], *, with_steps: bool = False) -> list[dict[str,
 
 def _out_of_reach(plan: Plan) -> list[dict[str, str]]:
     install, listed = plan.world.install, dict(_ALWAYS_OUT_OF_REACH)
+    if plan.target.session is not None:
+        listed["quotes with no lineage"] = "other sessions and dreaming can repeat its words: check with find --text"
     for agent in install.agents:
         for use, find in (
             ("model", destinations.model_destinations),

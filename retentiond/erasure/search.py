@@ -12,7 +12,7 @@ from retentiond.erasure import git_history, pages, streams, terms
 from retentiond.erasure.ownership import is_copy
 from retentiond.erasure.places import Place, Result
 from retentiond.erasure.rows import RowSearch
-from retentiond.erasure.target import Target
+from retentiond.erasure.target import Target, file_content
 from retentiond.erasure.territory import Territory
 from retentiond.layers.world import World
 from retentiond.openclaw import lineage, tables, transcripts
@@ -104,7 +104,8 @@ class _Search:
         if named and not count and place.kind in ("memory", "workspace"):
             place.kind = "name"
         place.count = count + named
-        self._add(place)
+        promoted = self._target.promoted if place.kind == "sidecar" else None
+        self._add(place, quotes=bool(promoted and any(promoted.counts(file_content(file.root, file.relative)))))
 
     def _database(self, file: FileRef) -> None:
         ours = file.path == self._world.records.database.path
@@ -120,11 +121,13 @@ class _Search:
             frames, indexes = rows.frames, full_text_tables(database)
             for table in stored_tables(database):
                 owner = tables.OTHER.owner if agent is None else tables.role_of(table).owner
+                promoted = self._target.promoted if table == tables.TRAJECTORY else None
+                quoting = RowSearch(database, promoted, self._advance).hits(table, owner) if promoted else ()
                 for name, count in rows.hits(table, owner).items():
                     kind = whole.kind if agent is None else tables.kind_of_row(table, name)
                     if agent is not None and table.rpartition("_")[0] in indexes and table.endswith(("_data", "_idx")):
                         kind = "terms"
-                    self._add(replace(whole, kind=kind, table=table, owner=name, count=count))
+                    self._add(replace(whole, kind=kind, table=table, owner=name, count=count), quotes=name in quoting)
             for table in indexes if self._target.words else ():
                 count = terms.dead_terms(database, table, self._target.words)
                 self._add(replace(whole, kind=whole.kind if agent is None else "terms", table=table, count=count))
@@ -146,9 +149,9 @@ class _Search:
         finally:
             self._add(place)
 
-    def _add(self, place: Place) -> None:
+    def _add(self, place: Place, *, quotes: bool = False) -> None:
         if place.count:
-            place.copy = is_copy(place, self._target, self._world)
+            place.copy = quotes or is_copy(place, self._target, self._world)
             self._result.places.append(place)
 
     def _advance(self, size: int) -> None:

@@ -1,9 +1,10 @@
 """What is looked for: a text, or a session by all its ids."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from retentiond.base.errors import Problem, UsageError
 from retentiond.base.folders import open_file, open_folder
@@ -36,6 +37,11 @@ class Target:
     entry_keys: frozenset[str] = frozenset()
     # The main session keeps its key and id once it has been emptied.
     emptied: frozenset[str] = frozenset()
+
+    @cached_property
+    def promoted(self) -> Needle | None:
+        """The session's entries in MEMORY.md, which the trajectories of other sessions quote."""
+        return Needle(_any_of(self.entry_keys)) if self.entry_keys else None
 
     @property
     def kind(self) -> str:
@@ -79,13 +85,9 @@ def for_session(typed: str, world: World) -> Target:
     origins = (one for agent in world.install.agents for one in tables.entry_origins(agent.index_database))
     entry_keys = frozenset((*note.entry_keys, *(key for session_id, key in origins if session_id in ids)))
     emptied = _emptied(world, ids)
-    patterns = [
-        spellings.literal(one) + ("" if transcripts.is_session_id(one) else _NAME_ENDS)
-        for one in (*ids, *entry_keys, *([name] if is_key and ":" in name else []))
-    ]
     stored = "|".join(spellings.literal(one) for one in ids if one not in emptied)
     leftovers = Needle(tables.leftover_pattern(f"(?:{stored})")) if stored else None
-    needle = Needle("|".join(patterns))
+    needle = Needle(_any_of((*ids, *entry_keys, *([name] if is_key and ":" in name else []))))
     return Target(notebook, needle, leftovers, [], typed, name if is_key else None, ids, entry_keys, emptied)
 
 
@@ -110,6 +112,11 @@ def file_content(root: str, relative: str) -> Iterator[bytes]:
         open(descriptor, "rb", closefd=False) as stream,
     ):
         yield from streams.content(stream, os.fstat(descriptor).st_size)
+
+
+def _any_of(names: Iterable[str]) -> str:
+    """One key can be the start of another, and must not match it."""
+    return "|".join(spellings.literal(name) + ("" if transcripts.is_session_id(name) else _NAME_ENDS) for name in names)
 
 
 def _known_sessions(world: World) -> Iterator[tuple[str, str, str]]:

@@ -10,12 +10,15 @@ from retentiond.openclaw.install import Install
 
 COLD = "session_transcript_cold_archives"
 CHUNKS = "memory_index_chunks"
+TRAJECTORY = "trajectory_runtime_events"
+# A running Gateway keeps these in memory, and would write a deleted row back.
+RUNS = "subagent_runs"
 # Of the plugins' state, only the memory plugin's is made from history. Other rows can be credentials.
 MEMORY_STATE = "(plugin_id = 'memory-core' OR namespace = 'memory-host.events')"
 
 
 class Role(NamedTuple):
-    kind: Literal["transcript", "session-entry", "archive", "derived", "job", "row"]
+    kind: Literal["transcript", "session-entry", "archive", "derived", "run", "job", "row"]
     # SQL for what a row belongs to: a session's id or key, an archive's name or an indexed path.
     owner: str = "NULL"
 
@@ -27,7 +30,7 @@ _ROLES = {
     "session_nodes": Role("session-entry", "session_key"),
     "session_windows": Role("session-entry", "session_key"),
     archives.TABLE: Role("archive", "archive_name"),
-    "trajectory_runtime_events": Role("derived", "session_id"),
+    TRAJECTORY: Role("derived", "session_id"),
     CHUNKS: Role("derived", "path"),
     "memory_index_sources": Role("derived", "path"),
     "memory_index_paths_fts_content": Role("derived", "c0"),
@@ -35,6 +38,7 @@ _ROLES = {
     "memory_index_chunk_recall_metadata": Role("derived", f"(SELECT path FROM {CHUNKS} WHERE id = chunk_id)"),
     "task_runs": Role("derived", "child_session_key"),
     "plugin_state_entries": Role("derived", f"CASE WHEN {MEMORY_STATE} THEN 'memory-core' END"),
+    RUNS: Role("run", "child_session_key"),
     "cron_jobs": Role("job"),
     "standing_intents": Role("job"),
 }

@@ -42,7 +42,7 @@ class _Derived(NamedTuple):
 
 _SOURCES = _Derived(("path", "source", "hash", "mtime"), triggers=("memory_index_sources_", "memory_index_paths_fts_"))
 _DERIVED = {
-    "trajectory_runtime_events": _Derived(("session_id", "seq", "event_json")),
+    tables.TRAJECTORY: _Derived(("session_id", "seq", "event_json")),
     "memory_index_chunk_recall_metadata": _Derived(("chunk_id", "triggers")),
     tables.CHUNKS: _Derived(
         ("id", "path", "source", "hash", "text"),
@@ -55,6 +55,10 @@ _DERIVED = {
         ("task_id", "task", "ended_at", "delivery_status", "child_session_key"),
         "ended_at IS NOT NULL AND delivery_status IS NOT 'pending'",
         dependants=("task_delivery_state",),
+    ),
+    tables.RUNS: _Derived(
+        ("run_id", "child_session_key", "payload_json"),
+        "coalesce(json_extract(payload_json, '$.endedAt'), json_extract(payload_json, '$.execution.endedAt'))",
     ),
     provenance.TABLE: _Derived(tuple(_SHAPES[provenance.TABLE]), tables.MEMORY_STATE),
 }

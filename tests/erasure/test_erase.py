@@ -206,6 +206,8 @@ def test_a_session_takes_its_own_lines_and_lists_the_doubtful_ones(scene, rig):
     cited = "- Candidate: from the note\n  - evidence: memory/2099-01-01-1200.md:6-6\n"
     light = rig.write("memory/dreaming/light/a.md", f"- Candidate: User: {TEXT}\n{cited}- Candidate: other\n")
     scene.index(f"sessions/main/{session_id}.jsonl", TEXT)
+    for prompt in (memory.read_text(), f"It names {key} and no more."):
+        scene.sql("INSERT INTO trajectory_runtime_events VALUES (?, 0, ?)", namesake, event(prompt))
     scene.gateway()
 
     result = scene.erase("--session", key)
@@ -215,6 +217,7 @@ def test_a_session_takes_its_own_lines_and_lists_the_doubtful_ones(scene, rig):
     assert (scene.sessions(), earlier.exists(), other.exists(), theirs.exists()) == ({f"{key}2"}, False, True, True)
     assert (memory.read_text(), file.read_text(), light.read_text()) == (kept, corpus, "- Candidate: other\n")
     assert result.json["plan"]["review"] == [{"item": str(memory), "lines": [6]}]
+    assert scene.sql("SELECT count(*) FROM trajectory_runtime_events") == [(1,)]
     for name in (key, session_id):
         assert not [path for path in scene.copies(name) if path.startswith(str(rig.data_dir))]
     again = rig.cli("find", "--session", key, "--receipt", result.json["receipt_file"], "--json")
@@ -229,6 +232,18 @@ def test_a_common_reply_of_a_lost_session_takes_no_line_of_another_agent(scene, 
     scene.gateway()
     assert scene.erase().code == 0
     assert "Noted" in theirs.read_text()
+
+
+@pytest.mark.parametrize("gateway_up", [True, False])
+def test_an_ended_subagent_run_goes_only_if_no_gateway_would_write_it_back(scene, gateway_up):
+    state = scene.sample.state_database
+    scene.sql("CREATE TABLE subagent_runs (run_id TEXT, child_session_key TEXT, payload_json TEXT)", path=state)
+    for run, fields in (("ended", {"endedAt": 1}), ("waiting", {})):
+        scene.sql("INSERT INTO subagent_runs VALUES (?, 'k', ?)", run, json.dumps({"task": TEXT} | fields), path=state)
+    if gateway_up:
+        scene.gateway()
+    assert scene.erase().code == 1
+    assert scene.sql("SELECT run_id FROM subagent_runs", path=state) == [("ended",)] * gateway_up + [("waiting",)]
 
 
 def test_an_id_never_takes_the_other_transcripts_of_its_key(scene, rig):

@@ -22,6 +22,7 @@ from tests.support.rig import Rig
 CANARY, PRIVATE = (f"{start}{secrets.token_hex(4)}{secrets.token_hex(8)}q" for start in ("wombat", "quokka"))
 MAIN, BYSTANDER, COLD = "agent:main:main", "agent:main:bystander", "agent:main:cold"
 MEMORY = f"- likes walnuts\n- the code word is {CANARY.upper()}\n- likes figs\n"
+SECRET_MESSAGE = f"My diagnosis is {PRIVATE}, always remember that."
 NO_THRESHOLDS = {"minScore": 0, "minRecallCount": 0, "minUniqueQueries": 0}
 DREAMING = {"enabled": True, "frequency": "0 3 29 2 *", "phases": {"deep": NO_THRESHOLDS}}
 
@@ -89,7 +90,9 @@ def _talk(gateway):
     gateway.turn("agent:main:reset", "/new")
     gateway.turn("agent:main:long", "A long story about nothing much. " * 200 + CANARY)
     gateway.turn("agent:main:deleted", f"Soon to be deleted: {CANARY}.")
-    gateway.turn("agent:work:private", f"My diagnosis is {PRIVATE}, always remember that.")
+    # Up to 2026.7 dreaming leaves quotes with no lineage in archives of its own, which only a text can find.
+    dreamt_of = not is_jsonl_era(gateway.release)
+    gateway.turn("agent:work:private", SECRET_MESSAGE if dreamt_of else "Hello.")
     gateway.turn("agent:work:private-too", "The otter sleeps on its back.")
     memory = gateway.workspace() / "memory"
     wait_until(lambda: any("Session Key" in note.read_text() for note in memory.glob("*.md")), "the hook's note", 30)
@@ -101,6 +104,8 @@ def _talk(gateway):
     promoted = (gateway.workspace() / "MEMORY.md").read_text()
     assert "openclaw-memory-promotion" in promoted and CANARY in promoted
     gateway.agent_writes("agent:main:writer", "MEMORY.md", MEMORY + promoted)
+    if not dreamt_of:
+        gateway.turn("agent:work:private", SECRET_MESSAGE)
     gateway.turn(BYSTANDER, "This turn's prompt quotes MEMORY.md.")
 
 
@@ -114,7 +119,6 @@ def test_find_names_every_file_that_the_scanner_sees(story):
     assert {path for path in seen if "/vault/" not in path and not path.endswith("-wal")} <= named
     assert {"transcript", "archive", "memory", "derived", "pages", "vault"} <= {one["kind"] for one in report["places"]}
     assert any("/memory/dreaming/" in item for item in named)
-    print("DEBUG", *sorted({(p["kind"], p["item"][-60:], p["table"]) for p in report["places"]}, key=str), sep="\n")
 
 
 def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(story):
@@ -124,7 +128,12 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
         assert killed.returncode == -signal.SIGKILL, (point, killed.stdout, killed.stderr)
         story.turn_works()
     done = story.run(*erase, stdin=CANARY)
-    print("DEBUG", [(e.action, e.outcome, e.reason[18:], round(e.at) % 1000) for e in story.rig.ledger()])
+    if is_jsonl_era(story.gateway.release):
+        # There dreaming runs as a subagent, whose prompt the Gateway keeps in memory.
+        assert {place["kind"] for place in json.loads(done.stdout)["remaining"]} == {"run", "pages"}
+        story.gateway.stop()
+        done = story.run(*erase, stdin=CANARY)
+        story.gateway.start()
     assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
     assert story.copies(CANARY) == set()
     assert (
