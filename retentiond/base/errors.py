@@ -6,10 +6,12 @@ import os
 class Problem(Exception):
     """A failure with a known cause, and what to do about it."""
 
-    def __init__(self, reason: str, remedy: str = "") -> None:
+    def __init__(self, reason: str, remedy: str = "", *, item: str | None = None) -> None:
+        """`item` is the file at fault, where that is not the one that was being worked on."""
         super().__init__(f"{reason}; {remedy}" if remedy else reason)
         self.reason = reason
         self.remedy = remedy
+        self.item = item
 
 
 class UsageError(Problem):

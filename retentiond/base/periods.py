@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime
+import time
 
 MINUTE = 60.0
 HOUR = 3600.0
@@ -86,4 +86,4 @@ def show_time(moment: float | None) -> str | None:
     """ISO 8601 in UTC, or None for a time that is unknown or never comes."""
     if moment is None or not -_LONGEST < moment < 7 * _LONGEST:
         return None
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

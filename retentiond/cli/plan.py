@@ -1,4 +1,3 @@
-import gc
 from typing import Annotated, Any
 
 import typer
@@ -28,7 +27,6 @@ def plan(
       retentiond plan --at 2027-06-01
       retentiond plan --json
     """
-    gc.disable()  # Nothing here makes cycles, and collecting would take a fifth of the time.
     from retentiond.base.clock import Clock
     from retentiond.config.loading import load
     from retentiond.engine.looking import look
@@ -36,7 +34,6 @@ def plan(
 
     with look(load(config, mode_of(mode)), Clock(), moment_of(at, "--at", ahead=True) if at else None) as view:
         document = make_plan(view, with_edits=checks)
-    gc.enable()
     if as_json:
         print_json(document)
     else:

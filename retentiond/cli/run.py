@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -17,6 +18,9 @@ def run(
       retentiond run
       retentiond run --once --mode enforce
     """
+    # structlog loads rich if it can, for tracebacks that we never print. That is 5 MiB for the daemon's whole life.
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
     from retentiond.base.clock import Clock
     from retentiond.config.loading import LiveConfig
     from retentiond.daemon.logs import EventLog

@@ -1,5 +1,6 @@
 """The daemon's life: start, supervise, reload, stop."""
 
+import gc
 import os
 import select
 import signal
@@ -13,7 +14,7 @@ from retentiond.base.clock import Clock
 from retentiond.base.errors import Problem, UsageError, describe
 from retentiond.base.periods import MINUTE
 from retentiond.config.loading import Config, LiveConfig
-from retentiond.daemon import systemd
+from retentiond.daemon import footprint, systemd
 from retentiond.daemon.logs import EventLog
 from retentiond.daemon.reporter import Reporter
 from retentiond.daemon.scheduler import Scheduler
@@ -74,11 +75,14 @@ class Service:
 
     def serve(self) -> None:
         """Returns after SIGTERM or SIGINT, once the batches under way are settled."""
+        footprint.share_one_arena()
         self._gate.config.on_change = self._on_reload
         self._engine.board.on_change = self._engine.on_change = self._wake
         with _signals(self._on_signal, wakeup=self._bell):
             with suppress(Exception):  # The first sweep reports why, if the scanner cannot load.
                 checks.warm_up(self._config.settings.checks, Path(self._gate.records.folder, "scanner"))
+            footprint.give_back()
+            gc.freeze()  # What is loaded by now lasts, so no collection needs to visit it again.
             self._follow_folders()
             self._watcher.needs_sweep = False
             self._watcher.start()
@@ -116,6 +120,7 @@ class Service:
             systemd.notify("WATCHDOG=1")
         self._reporter.publish(self._watcher.health(), stalled)
         self._reporter.summarise_hourly()
+        footprint.give_back()
 
     def _sleep(self) -> None:
         """Until something happens, but never so briefly that a stream of events keeps the supervisor busy."""

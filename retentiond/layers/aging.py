@@ -1,6 +1,6 @@
 """The rule that most layers share: an item stays for a period, and then goes."""
 
-from retentiond.base.errors import cause_and_remedy
+from retentiond.base.errors import Problem, cause_and_remedy
 from retentiond.base.findings import Finding
 from retentiond.base.periods import FOREVER, MINUTE, show_duration
 from retentiond.config.values import NO_UNDO
@@ -37,4 +37,5 @@ def unreadable_findings(agent: str, unreadable: list[tuple[str, OSError]]) -> li
 def failure_finding(agent: str | None, item: str, error: BaseException) -> Finding:
     """The same fault, seen by several layers, is one finding."""
     cause, remedy = cause_and_remedy(error)
+    item = (isinstance(error, Problem) and error.item) or item
     return Finding("access", "unreadable", item, f"left as it is: {cause}", remedy, agent=agent)

@@ -49,12 +49,12 @@ def judge(agent: Agent, world: World) -> Judgement:
 
 def survey(sharers: list[Agent], world: World) -> Facts:
     agent, agents = sharers[0], tuple(other.id for other in sharers)
-    # An unreadable store raises, which keeps everything: it may hold these files' rows, or the keys under a hold.
-    stores = [world.store(other) for other in sharers]
     horizon, names = world.archive_horizon(agent), world.listing(agent)
     artifacts = {name: artifact for name in names if (artifact := parse_artifact(name))}
-    databases = {other.database for other, store in zip(sharers, stores, strict=True) if store.era == "sqlite"}
+    databases = {other.database for other in sharers if os.path.lexists(other.database)}
     rows = {name: row for path in databases for name, row in archives.read_rows(path, horizon, artifacts).items()}
+    # An unreadable store raises, which keeps everything: it may refer to these files, or know their keys.
+    stores = [world.store(other) for other in sharers] if artifacts or rows else []
     root, restored, present = os.path.realpath(agent.sessions_dir), world.records.catalog.restored(), set(names)
     protections = {name: _protection(name, artifact, stores, present) for name, artifact in artifacts.items()}
     wanted = [name for name in {**artifacts, **rows} if world.everything or not protections.get(name) or name in rows]

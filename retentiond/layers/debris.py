@@ -1,7 +1,9 @@
 """Temporary files that OpenClaw left behind, and read-cache copies of archives that are gone."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from retentiond.base.folders import FileRef, find_file
@@ -80,13 +82,7 @@ def _archive_names(agent: Agent, world: World, digests: frozenset[str]) -> dict[
 
     def match() -> dict[str, str]:
         noted: dict[str, str] = world.records.database.value(f"read-cache:{agent.id}") or {}
-        names = set(noted.values())
-        if digests - noted.keys():
-            with suppress(FileNotFoundError):
-                names.update(name for name in os.listdir(agent.sessions_dir) if name.endswith(".zst"))
-            with suppress(StoreUnreadable):
-                names.update(archives.indexed_archives(agent.index_database))
-                names.update(archives.read_rows(agent.database) if os.path.exists(agent.database) else ())
+        names = chain(noted.values(), _known_names(agent) if digests - noted.keys() else ())
         folders = read_cache.spellings(agent.sessions_dir)
         found = {digest: name for name in names for digest in read_cache.hashes_of(folders, name) if digest in digests}
         if found != noted and world.records.writable:
@@ -94,3 +90,11 @@ def _archive_names(agent: Agent, world: World, digests: frozenset[str]) -> dict[
         return found
 
     return world.recall.cache.get(("read-cache", agent.id), (), match, inputs=(digests, agent.sessions_dir))
+
+
+def _known_names(agent: Agent) -> Iterator[str]:
+    with suppress(FileNotFoundError), os.scandir(agent.sessions_dir) as entries:
+        yield from (entry.name for entry in entries if entry.name.endswith(".zst"))
+    with suppress(StoreUnreadable):
+        yield from archives.indexed_archives(agent.index_database)
+        yield from archives.row_names(agent.database)

@@ -1,5 +1,6 @@
 """Session entries: stale automation is deleted, and stale durable sessions are archived."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from retentiond.base.findings import Finding
@@ -27,7 +28,8 @@ class Facts:
 
 
 def judge(agent: Agent, world: World) -> Judgement:
-    return decide(survey(agent, world), world.settings.policy_for(agent.id).sessions, world.holds, world.now)
+    policy = world.settings.policy_for(agent.id).sessions
+    return decide(survey(agent, world), policy, world.holds, world.now, everything=world.everything)
 
 
 def survey(agent: Agent, world: World) -> Facts:
@@ -35,9 +37,9 @@ def survey(agent: Agent, world: World) -> Facts:
     return Facts(agent, store, world.bound_keys(store) if store.sessions else frozenset(), world.install.main_key)
 
 
-def decide(facts: Facts, policy: Sessions, holds: Holds, now: float) -> Judgement:
+def decide(facts: Facts, policy: Sessions, holds: Holds, now: float, *, everything: bool) -> Judgement:
     rules, agents, verdicts = _Rules(policy), (facts.agent.id,), []
-    for session in facts.store.sessions.values():
+    for session in _candidates(facts.store, policy, now, everything=everything):
         subject = Subject(agents, (session.key, *facts.store.ids_by_key.get(session.key, ())))
         verdict = Verdict(NAME, agents[0], session.key, "keep", "", subject, since=session.active, session=session)
         period = protection(session, facts) or holds.reason(subject) or rules.period_for(session)
@@ -66,6 +68,15 @@ def protection(session: Session, facts: Facts) -> str | None:
     if session.key in facts.store.cold_keys:
         return "its transcript is in cold storage"
     return "an enabled job is bound to it" if session.key.lower() in facts.bound else None
+
+
+def _candidates(store: Store, policy: Sessions, now: float, *, everything: bool) -> Iterable[Session]:
+    """A pass needs no verdict on a session that is too young for any period."""
+    if everything or (policy.max_entries and len(store.sessions) > policy.max_entries):
+        return store.sessions.values()
+    periods = (policy.stale_after, policy.delete_archived_after, *(rule.stale_after for rule in policy.rules))
+    latest = now - min(filter(None, periods)) + 1
+    return [session for session in store.sessions.values() if session.active and session.active <= latest]
 
 
 class _Rules:

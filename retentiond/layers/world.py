@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from retentiond.base.errors import UsageError
 from retentiond.base.folders import is_within
@@ -84,10 +85,12 @@ class World:
 
         def read() -> list[str]:
             try:
-                names = os.listdir(agent.sessions_dir)
+                # Streamed, so that 100,000 names are never in memory at once.
+                with os.scandir(agent.sessions_dir) as entries:
+                    names = map(attrgetter("name"), entries)
+                    return list(names) if horizon is None else without_newer_archives(names, horizon)
             except FileNotFoundError:
                 return []
-            return names if horizon is None else without_newer_archives(names, horizon)
 
         return self.recall.cache.get(("listing", agent.sessions_dir), [agent.sessions_dir], read, inputs=horizon)
 

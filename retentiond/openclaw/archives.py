@@ -43,6 +43,13 @@ def read_rows(path: str, created_before: float | None = None, names: Collection[
         return rows
 
 
+def row_names(path: str) -> Iterator[str]:
+    if os.path.exists(path):
+        with connect(path) as database:
+            if columns(database, TABLE):
+                yield from (name for (name,) in database.execute(f"SELECT archive_name FROM {TABLE}"))
+
+
 def read_blob(row: ArchiveRow) -> Iterator[bytes]:
     with connect(row.database) as database:
         database.execute("BEGIN")

@@ -34,7 +34,7 @@ def connect(path: str, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         cause, remedy = _CAUSES.get(
             "_".join(name.split("_")[:2]), (f"cannot be used ({name})", "run `openclaw doctor`")
         )
-        raise StoreUnreadable(f"{path} {cause}", remedy) from None
+        raise StoreUnreadable(f"{path} {cause}", remedy, item=path) from None
 
 
 def columns(database: sqlite3.Connection, table: str) -> list[str]:
@@ -71,7 +71,7 @@ def _refuse_foreign_owner(path: str) -> None:
     except OSError:
         return
     if os.geteuid() not in (0, owner):
-        raise StoreUnreadable(f"{path} belongs to another user", _AS_ITS_USER)
+        raise StoreUnreadable(f"{path} belongs to another user", _AS_ITS_USER, item=path)
 
 
 def _octet_length(value: object) -> int | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -60,12 +61,12 @@ def is_store_draft(name: str, store: str) -> bool:
     )
 
 
-def without_newer_archives(names: list[str], after: float) -> list[str]:
+def without_newer_archives(names: Iterable[str], after: float) -> list[str]:
     """Drop the archives whose name alone shows that they date from after a moment.
 
     Stamps sort as text, so this costs a fraction of parsing each name. What it lets through is parsed properly.
     """
     bound = datetime.fromtimestamp(max(after, 0) + 1, UTC).strftime("%Y-%m-%dT%H-%M-%S")
-    for marker in (".jsonl.deleted.", ".jsonl.reset."):
-        names = [name for name in names if name.partition(marker)[2] < bound]
-    return names
+    return [
+        name for name in names if (name.partition(".jsonl.deleted.")[2] or name.partition(".jsonl.reset.")[2]) < bound
+    ]

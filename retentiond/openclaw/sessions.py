@@ -24,6 +24,8 @@ _CHANNEL = re.compile(r"(?:[^:]+:){0,2}(?:direct|dm|group|channel):.|.*:(?:threa
 _LIVE_ROWS = (
     "SELECT session_key, current_session_id, CAST(entry_json AS BLOB) FROM session_nodes WHERE entry_valid != -1"
 )
+_SHARED = ("group", "channel", "thread")
+_REFERRING = frozenset(("sessionFile", "previousSessionId", "usageFamilySessionIds", "compactionCheckpoints"))
 _OTHER_ACTIVITY = ("lastInteractionAt", "lastActivityAt", "sessionStartedAt")
 
 
@@ -175,14 +177,16 @@ def _parse_entry(key: str, entry: Any, *, in_file: bool) -> Session:
     if not isinstance(entry, dict) or not isinstance(session_id := entry.get("sessionId"), str):
         return Session(key, "", protection=TORN)
     updated_at = entry.get("updatedAt")
-    times: list[Any] = [updated_at, *(entry[name] for name in _OTHER_ACTIVITY if entry.get(name) is not None)]
-    dated = all(map(_is_time, times))
+    times: list[Any] = [updated_at, *filter(None, map(entry.get, _OTHER_ACTIVITY))]
+    dated = all(map(_is_amount, times))
     archived_at = entry.get("archivedAt")
-    if archived_at is not None and not _is_time(archived_at):
+    if archived_at is not None and not _is_amount(archived_at):
         return Session(key, session_id, protection=TORN)
-    earlier, files = _references(entry)
+    earlier, files = ((), ()) if _REFERRING.isdisjoint(entry) else _references(entry)
     used, window, compactions = entry.get("totalTokens"), entry.get("contextTokens"), entry.get("compactionCount")
-    measured = _is_time(used) and _is_time(window) and entry.get("totalTokensFresh") is not False
+    measured = (
+        used is not None and _is_amount(used) and _is_amount(window) and entry.get("totalTokensFresh") is not False
+    )
     return Session(
         key,
         session_id,
@@ -198,7 +202,7 @@ def _parse_entry(key: str, entry: Any, *, in_file: bool) -> Session:
     )
 
 
-def _is_time(value: Any) -> bool:
+def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < 1e16
 
 
@@ -206,13 +210,14 @@ def _kind(key: str, entry: dict[str, Any]) -> SessionKind:
     rest = split_key(key)[1]
     if _AUTOMATION.match(rest):
         return "automation"
-    if _CHANNEL.match(rest) or entry.get("chatType") in ("group", "channel", "thread"):
+    if _CHANNEL.match(rest) or entry.get("chatType") in _SHARED:
         return "channel"
-    if "delivery" not in entry and "origin" not in entry:
-        return "durable"
-    origins = (dig(entry, "delivery.origin.chatType"), dig(entry, "origin.chatType"))
-    shared = any(origin in ("group", "channel", "thread") for origin in origins)
-    return "channel" if shared or dig(entry, "delivery.kind") == "external" else "durable"
+    for route in (entry.get("delivery"), entry):
+        if isinstance(route, dict) and (
+            route.get("kind") == "external" or dig(route.get("origin"), "chatType") in _SHARED
+        ):
+            return "channel"
+    return "durable"
 
 
 def _protection(entry: dict[str, Any], *, in_file: bool) -> str | None:

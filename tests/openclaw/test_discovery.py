@@ -176,8 +176,8 @@ def test_the_credential_is_found_as_openclaw_finds_it(auth, expected):
     assert "auth" not in repr(found)
 
 
-KEYS = """agents entries list id defaults workspace session store userTimezone env vars gateway auth token port sessionId
-updatedAt archivedAt delivery origin chatType totalTokens contextTokens compactionCheckpoints preCompaction"""
+KEYS = """agents entries list id defaults workspace session store userTimezone env vars gateway auth token sessionId
+port updatedAt archivedAt delivery origin chatType totalTokens contextTokens compactionCheckpoints preCompaction"""
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=6),
     lambda inner: (

@@ -1,6 +1,7 @@
 """The `secrets` check: keys, tokens, private keys and passwords."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -46,15 +47,15 @@ def check(document: Document, policy: Checks, context: Context) -> Iterator[Hit]
 
 def _collect(data: bytes, patterns: tuple[SecretPattern, ...]) -> tuple[list[Match], bool]:
     """The matches, and whether that is all of them. No flood of doubtful matches crowds out a certain one."""
-    markers = markers_in(data)
+    markers = cache(lambda: markers_in(data))  # Most files have no match to hold against them.
     certain: set[Match] = set()
     doubtful: set[Match] = set()
     complete = True
     for pattern in (None, *patterns):
-        matches = (match for match in _in_windows(data, pattern) if not markers.cover(match.start))
+        matches = (match for match in _in_windows(data, pattern) if not markers().cover(match.start))
         room = len(certain) + MOST_REDACTIONS
         for match in islice(matches, MOST_REDACTIONS + 1) if pattern else matches:
-            if not match.certain and markers.touch(match.start, match.end):
+            if not match.certain and markers().touch(match.start, match.end):
                 continue
             if not match.certain and len(doubtful) >= MOST_FLAGS:
                 complete = False

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from retentiond.checks.secrets.labels import has_label
 from retentiond.checks.secrets.shapes import CATALOGUE, Match, is_identifier, is_placeholder, looks_random
+from retentiond.checks.text import linear
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Finding, Scanner
@@ -57,8 +58,11 @@ def in_isolation(tokens: bytes) -> Iterator[Match]:
 
 
 def _scan(scanner: "Scanner", text: bytes) -> "Iterator[tuple[Finding, Match]]":
+    shown = text.translate(_NEVER_UTF16) if b"\x00" in text or b"\xfe" in text or b"\xff" in text else text
     # Its private-key rule takes quadratic time on repeated headers, so it is not shown any.
-    for found in scanner.scan(text.translate(_NEVER_UTF16).replace(b"-----", b"     ")):
+    if linear("-----[Bb]").search(text):
+        shown = shown.replace(b"-----", b"     ")
+    for found in scanner.scan(shown):
         rule = found.rule_id.rpartition("/")[2].removeprefix("betterleaks.").partition(".")[0]
         if not found.visible or _PUBLIC.search(rule):
             continue
