@@ -53,7 +53,9 @@ def of_workspace(workspace: Workspace, world: World) -> Iterator[Finding]:
         yield from _writable(path, workspace.owner)
     if not os.path.isdir(workspace.root) and any(names_workspace(world.install, name) for name in workspace.agents):
         reason = "is named in OpenClaw's config but is not there, so no note of it is aged or checked"
-        yield found("missing-workspace", workspace.path, reason, workspace.owner)
+        # OpenClaw makes the folder at an agent's first turn.
+        used = any(world.store(agent).sessions for agent in world.install.agents if agent.id in workspace.agents)
+        yield found("missing-workspace", workspace.path, reason, workspace.owner, None if used else "info")
 
 
 def _writable(path: str, agent: str | None) -> Iterator[Finding]:

@@ -2,6 +2,7 @@ from typing import Any
 
 import typer
 
+from retentiond.base.errors import Problem, UsageError
 from retentiond.base.periods import show_size
 from retentiond.cli.options import AsJson, ConfigFile
 from retentiond.cli.output import count_of, print_findings, print_json, progress, say, table
@@ -19,14 +20,20 @@ def doctor(config: ConfigFile = None, as_json: AsJson = False) -> None:
     """
     from dataclasses import replace
 
-    from retentiond.audit.report import STEPS, make_report
+    from retentiond.audit.report import STEPS, halted_report, make_report
     from retentiond.base.clock import Clock
     from retentiond.config.loading import load
     from retentiond.engine.looking import look
 
-    with look(load(config), Clock()) as view, progress("Auditing", STEPS) as advance:
-        # The daemon's view, which skips what cannot be due: only the findings are wanted here.
-        report = make_report(replace(view.world, everything=False), advance)
+    loaded, clock = load(config), Clock()
+    try:
+        with look(loaded, clock) as view, progress("Auditing", STEPS) as advance:
+            # The daemon's view, which skips what cannot be due: only the findings are wanted here.
+            report = make_report(replace(view.world, everything=False), advance)
+    except UsageError:
+        raise
+    except Problem as error:
+        report = halted_report(str(loaded.settings.openclaw.state_dir or "OpenClaw"), error, clock.now())
     if as_json:
         print_json(report)
     else:
@@ -47,7 +54,8 @@ def _print_report(report: dict[str, Any]) -> None:
         )
         for one in report["disk"]
     )
-    table(("DISK USE", "SIZE", "LAST DAY", "MANAGED", "FREED BY"), rows, right=("SIZE", "LAST DAY"))
+    if report["disk"]:
+        table(("DISK USE", "SIZE", "LAST DAY", "MANAGED", "FREED BY"), rows, right=("SIZE", "LAST DAY"))
     groups = {level: [one for one in report["findings"] if one["severity"] == level] for level in _SECTIONS}
     for level, findings in groups.items():
         if findings:

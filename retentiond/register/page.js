@@ -83,7 +83,7 @@ function drawTable() {
     if (item.review) add(rule, "small", `Review by ${item.review.slice(0, 10)}`);
     const leaves = add(row, "td", item.left <= 0 ? "Due now" : item.due?.slice(0, 10) ?? "-", item.left <= 0 ? "alert" : "");
     add(leaves, "small", item.action === "keep" ? item.then ?? "" : item.action);
-    add(row, "td", item.gone?.slice(0, 10) ?? "-");
+    add(row, "td", item.gone?.slice(0, 10) ?? "No date", item.gone ? "" : "quiet");
   }
   byId("range").textContent = shown.length ? `${count(first + 1)} to ${count(last)} of ${count(shown.length)}` : "No item matches.";
   byId("back").disabled = first === 0;

@@ -183,6 +183,19 @@ def test_the_environment_the_user_the_program_and_a_split_workspace_are_checked(
     assert findings(rig, "wrong-user")
 
 
+def test_a_config_of_openclaw_that_cannot_be_read_is_a_finding(rig):
+    (rig.state_dir / "openclaw.json").write_text("{")
+    assert "openclaw config validate" in findings(rig, "halted")[0]["remedy"]
+    assert rig.cli("doctor").code == 1
+
+
+def test_a_missing_workspace_warns_only_once_its_agent_has_been_used(rig):
+    set_keys(rig, {"agents.entries.work.workspace": "~/gone"})
+    assert findings(rig, "missing-workspace")[0]["severity"] == "info"
+    rig.session("agent:work:main", 1)
+    assert findings(rig, "missing-workspace")[0]["severity"] == "warning"
+
+
 def test_one_damaged_database_hides_nothing_else(rig):
     rig.sample.database("main").write_bytes(b"not a database" * 100)
     rig.session("agent:work:full", 1, compactionCount=9)
