@@ -113,6 +113,13 @@ class _Planner:
             self._live |= {name: (agent.id, key) for name, key in current.items() if key not in foreign}
             self._keys |= store.key_by_id
         self._keys |= {one.subject.names[2]: one.subject.names[-1] for one in self._archives.values()}
+        # The cold files that are in use, each with its agent and session id.
+        self._cold = {
+            name: (agent, owner)
+            for agent, store in self._stores.values()
+            if store.cold_keys
+            for name, owner in tables.cold_files(agent.database).items()
+        }
         self._lost: dict[str, str] = {}
 
     def run(self) -> Plan:
@@ -132,6 +139,8 @@ class _Planner:
         target, main_key = self._target, self._world.install.main_key
         # A match in a trajectory or an index does not count: those quote the memory files in every session.
         quoting = {place.owner for place in self._copies if place.kind == "transcript"}
+        frozen = (self._cold.get(os.path.basename(place.item)) for place in self._copies if place.kind == "cold")
+        quoting |= {home[1] for home in frozen if home}
         ids = quoting if target.session is None else target.ids.keys() - target.emptied
         keys = {self._live[name] for name in ids if name in self._live}
         titled = (place for place in self._copies if place.kind == "session-entry" and place.owner)
@@ -165,12 +174,6 @@ class _Planner:
 
     def _choose_files(self) -> None:
         chosen: dict[str, tuple[str, Verdict]] = {}
-        cold = {
-            name: (agent, owner)
-            for agent, store in self._stores.values()
-            if store.cold_keys
-            for name, owner in tables.cold_files(agent.database).items()
-        }
         for place in self._copies:
             item = self._item_of(place)
             if place.stored:
@@ -180,20 +183,20 @@ class _Planner:
                 chosen[stored.token] = ("vault", purge)
             elif place.kind in ("archive", "sidecar") and item in self._archives:
                 chosen[item] = (place.kind, as_removal(self._archives[item]))
-            elif place.file and self._is_spare(place, cold):
+            elif place.file and self._is_spare(place):
                 layer = "debris" if place.kind in REMADE else "archives"
                 chosen[item] = (place.kind, removal(layer, place, self._subject_of(place)))
         for item, verdict in self._archives.items():
             artifact = parse_artifact(os.path.basename(item))
             if artifact and artifact.kind == "trajectory" and verdict.subject.names[2] in self._lost:
                 chosen[item] = ("sidecar", as_removal(verdict))
-        for name, (agent, owner) in cold.items():
+        for name, (agent, owner) in self._cold.items():
             if owner in self._lost and (file := find_file(os.path.realpath(agent.sessions_dir), f"cold/{name}")):
                 place = Place("cold", f"{agent.sessions_dir}/cold/{name}", agent=agent.id, owner=owner, file=file)
                 chosen[place.item] = ("cold", removal("archives", place, self._subject_of(place)))
         self._plan.removals += (one for one in chosen.values() if one[1].file or one[1].row or one[1].stored)
 
-    def _is_spare(self, place: Place, cold: dict[str, tuple[Agent, str]]) -> bool:
+    def _is_spare(self, place: Place) -> bool:
         """Whether no session that stays depends on a file. With its store unreadable, that cannot be known."""
         if place.kind == "cache":
             return True
@@ -203,7 +206,7 @@ class _Planner:
         if place.kind == "draft":
             return not store.doubt
         if place.kind == "cold":
-            return name not in cold
+            return name not in self._cold
         if place.kind == "original" or place.owner in self._lost:
             return True
         return place.owner not in self._live and name not in store.referenced and not store.doubt

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from retentiond.base.errors import Problem
 from retentiond.cli import erase as command
@@ -244,6 +245,30 @@ def test_an_ended_subagent_run_goes_only_if_no_gateway_would_write_it_back(scene
         scene.gateway()
     assert scene.erase().code == 1
     assert scene.sql("SELECT run_id FROM subagent_runs", path=state) == [("ended",)] * gateway_up + [("waiting",)]
+
+
+def test_a_cold_session_is_thawed_and_deleted_and_its_file_goes_only_then(scene):
+    session_id, name = scene.session("agent:main:cold"), f"{'a' * 64}.jsonl.zst"
+    file = write(scene.sample.sessions_dir() / "cold" / name, zstandard.compress(event(TEXT).encode()), 0)
+    scene.sql("CREATE TABLE session_transcript_cold_archives (session_id, archive_name, raw_bytes, archived_at)")
+    scene.sql("INSERT INTO session_transcript_cold_archives VALUES (?, ?, 90, 1)", session_id, name)
+    assert (scene.erase().code, file.exists()) == (1, True)
+
+    scene.gateway().handlers["chat.history"] = lambda _: scene.sql("DELETE FROM session_transcript_cold_archives")
+    assert (scene.erase().code, file.exists(), scene.sessions()) == (0, False, set())
+
+
+def test_in_the_jsonl_era_a_quoting_sidecar_goes_and_a_live_transcript_stays(scene):
+    scene.sample.database("work").unlink()
+    folder = scene.sample.sessions_dir("work")
+    entries = {f"agent:work:{name}": {"sessionId": name, "updatedAt": 1} for name in ("quiet", "talker")}
+    write(folder / "sessions.json", json.dumps(entries), 0)
+    write(folder / "quiet.jsonl", event("Hello."), 0)
+    for name in ("quiet.trajectory.jsonl", "talker.jsonl", "orphan.jsonl", "old.jsonl.reset.2026-01-01T00-00-00.000Z"):
+        write(folder / name, event(TEXT), 0)
+    result = scene.erase()
+    assert (result.code, [one["key"] for one in result.json["plan"]["sessions"]]) == (1, ["agent:work:talker"])
+    assert {path.name for path in folder.iterdir()} == {"sessions.json", "quiet.jsonl", "talker.jsonl"}
 
 
 def test_an_id_never_takes_the_other_transcripts_of_its_key(scene, rig):

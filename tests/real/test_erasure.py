@@ -19,7 +19,9 @@ from tests.real.gateway import Gateway, wait_until
 from tests.real.scratch_home import is_jsonl_era, write_jsonl_sessions
 from tests.support.rig import Rig
 
-CANARY, PRIVATE = (f"{start}{secrets.token_hex(4)}{secrets.token_hex(8)}q" for start in ("wombat", "quokka"))
+CANARY, PRIVATE, CONFIDED = (
+    f"{start}{secrets.token_hex(4)}{secrets.token_hex(8)}q" for start in ("wombat", "quokka", "ibex")
+)
 MAIN, BYSTANDER, COLD = "agent:main:main", "agent:main:bystander", "agent:main:cold"
 MEMORY = f"- likes walnuts\n- the code word is {CANARY.upper()}\n- likes figs\n"
 SECRET_MESSAGE = f"My diagnosis is {PRIVATE}, always remember that."
@@ -53,7 +55,7 @@ class Story:
 
 @pytest.fixture(scope="module")
 def story(release, tmp_path_factory):
-    has_cold_storage = tuple(map(int, release.split(".")[:2])) >= (2026, 9)
+    has_cold_storage = _has_cold_storage(release)
     config = {"plugins": {"entries": {"memory-core": {"config": {"dreaming": DREAMING}}}}}
     if has_cold_storage:
         config["session"] = {"maintenance": {"coldStorage": {"enabled": True, "afterDays": 30}}}
@@ -70,8 +72,12 @@ def story(release, tmp_path_factory):
             _talk(gateway)
             if has_cold_storage:
                 gateway.call("sessions.storage.run")
-                wait_until(lambda: list(gateway.sessions_dir().glob("cold/*.zst")), "cold storage", 30)
+                wait_until(lambda: _cold_rows(gateway), "cold storage", 30)
             yield Story(gateway, rig)
+
+
+def _has_cold_storage(release):
+    return tuple(map(int, release.split(".")[:2])) >= (2026, 9)
 
 
 def _import_old_session(gateway):
@@ -79,6 +85,12 @@ def _import_old_session(gateway):
     transcript = gateway.sessions_dir() / f"{ids[COLD]}.jsonl"
     write(transcript, transcript.read_text().replace("Message 0", CANARY), transcript.stat().st_mtime)
     gateway.cli("doctor", "--session-sqlite", "import", "--session-sqlite-all-agents")
+
+
+def _cold_rows(gateway):
+    path = gateway.state_dir / "agents/main/agent/openclaw-agent.sqlite"
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+        return database.execute("SELECT session_id FROM session_transcript_cold_archives").fetchall()
 
 
 def _talk(gateway):
@@ -93,6 +105,7 @@ def _talk(gateway):
     # Up to 2026.7 dreaming leaves quotes with no lineage in archives of its own, which only a text can find.
     dreamt_of = not is_jsonl_era(gateway.release)
     gateway.turn("agent:work:private", SECRET_MESSAGE if dreamt_of else "Hello.")
+    gateway.turn("agent:main:stranded", f"Left behind by a delete: {CANARY}.")
     gateway.turn("agent:work:private-too", "The otter sleeps on its back.")
     memory = gateway.workspace() / "memory"
     wait_until(lambda: any("Session Key" in note.read_text() for note in memory.glob("*.md")), "the hook's note", 30)
@@ -100,6 +113,8 @@ def _talk(gateway):
     gateway.call("cron.run", {"id": job["id"], "mode": "force"})
     wait_until(lambda: gateway.call("cron.runs", {"id": job["id"]})["entries"], "dreaming", 90)
     gateway.call("sessions.delete", {"key": "agent:main:deleted"})
+    gateway.call("sessions.delete", {"key": "agent:main:stranded", "deleteTranscript": False})
+    gateway.turn("agent:work:main", f"Between us: {CONFIDED}.")
     # Only now, as OpenClaw distrusts a MEMORY.md that dreaming has changed since the agent wrote it.
     promoted = (gateway.workspace() / "MEMORY.md").read_text()
     assert "openclaw-memory-promotion" in promoted and CANARY in promoted
@@ -136,16 +151,20 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
         story.gateway.start()
     assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
     assert story.copies(CANARY) == set()
+    if _has_cold_storage(story.gateway.release):
+        assert [entry.outcome for entry in story.rig.ledger(action="thaw", item=COLD)] == ["done"]
     assert (
         story.run("find", "--receipt", json.loads(done.stdout)["receipt_file"], "--text", stdin=CANARY).returncode == 0
     )
 
 
-def test_a_session_goes_in_one_run_and_its_namesake_stays(story):
-    assert story.copies(PRIVATE)
-    done = story.run("erase", "--session", "agent:work:private", "--yes")
+@pytest.mark.parametrize("key", ["agent:work:private", "agent:work:main"])
+def test_a_session_goes_in_one_run_and_its_namesake_stays(story, key):
+    canary = CONFIDED if key.endswith(":main") else PRIVATE
+    assert story.copies(canary)
+    done = story.run("erase", "--session", key, "--include-main", "--yes")
     assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
-    assert story.copies(PRIVATE) == set()
+    assert story.copies(canary) == set()
     assert "The otter sleeps" in story.history("agent:work:private-too")
 
 
@@ -161,7 +180,7 @@ def test_nothing_comes_back_and_the_rest_is_intact(story):
     prompt = gateway.prompt_of_new_session()
     assert all(line in prompt for line in ("likes walnuts", "likes figs", "likes pears"))
     assert not any(CANARY in one.lower() for one in (prompt, *gateway.model.prompts("Are you still there?")))
-    assert story.copies(CANARY) | story.copies(PRIVATE) == set()
+    assert story.copies(CANARY) | story.copies(PRIVATE) | story.copies(CONFIDED) == set()
     assert "The heron stands" in story.history(BYSTANDER)
     assert "- bought tea\n" in (gateway.workspace() / "memory/2099-01-01.md").read_text()
     assert not {COLD, "agent:main:long", "agent:main:writer"} & gateway.sessions().keys()
