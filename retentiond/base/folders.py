@@ -13,6 +13,9 @@ MAX_DEPTH = 32
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # O_NONBLOCK keeps a FIFO that was swapped in from hanging the open.
 NO_TRICKS = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+# What opening a file gives when something else, or nothing, has taken its place or its folder's.
+SWAPPED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.EISDIR, errno.ENXIO)
+_RENAME_NOREPLACE = 1
 
 
 class FileRef(NamedTuple):
@@ -70,6 +73,8 @@ def open_folder(root: str, relative: str = "", *, create: bool = False) -> Itera
             if create:
                 with suppress(FileExistsError):
                     os.mkdir(name, 0o700, dir_fd=folder)
+                    with _subfolder(folder, name) as child:
+                        match_owner(child, folder)
                     os.fsync(folder)
             parent, folder = folder, _descend(folder, name)
             os.close(parent)
@@ -132,11 +137,8 @@ def walk(
                 elif enter(relative):
                     if depth >= MAX_DEPTH:
                         raise OSError(errno.ELOOP, f"More than {MAX_DEPTH} folders deep")
-                    child = _descend(folder, name)
-                    try:
+                    with _subfolder(folder, name) as child:
                         yield from visit(child, relative + "/", depth + 1)
-                    finally:
-                        os.close(child)
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -153,6 +155,42 @@ def walk(
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_mounted_on(descriptor: int, folder: int) -> bool:
+    """Whether something that was opened in a folder is a mount of its own. A device number would miss a bind mount."""
+    return _mount_id(descriptor) != _mount_id(folder)
+
+
+def require_mounted(root: str) -> None:
+    """A root that is missing below an empty folder may be on a disk that will come back, so it is not gone."""
+    nearest = root
+    while not os.path.lexists(nearest):
+        nearest = os.path.dirname(nearest)
+    if nearest != root and not os.listdir(nearest):
+        raise OSError(errno.ENODEV, f"{nearest} is empty, as if its disk were not mounted")
+
+
+def match_owner(descriptor: int, folder: int) -> None:
+    """The Gateway could not use what root creates for it."""
+    if os.geteuid() == 0:
+        info = os.fstat(folder)
+        os.fchown(descriptor, info.st_uid, info.st_gid)
+
+
+def rename_to_new(folder: int, old: str, new: str) -> None:
+    """Rename, but raise `FileExistsError` sooner than replace anything."""
+    import ctypes
+
+    # A link alone would not do: some file systems have none, and most refuse one to another user's file.
+    rename = ctypes.CDLL(None, use_errno=True).renameat2
+    if rename(folder, os.fsencode(old), folder, os.fsencode(new), _RENAME_NOREPLACE) == 0:
+        return
+    if (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):
+        raise OSError(code, os.strerror(code))
+    # Network file systems have links, but not this flag.
+    os.link(old, new, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
+    os.unlink(old, dir_fd=folder)
 
 
 def sync_folder(path: str) -> None:
@@ -173,12 +211,28 @@ def replace_file(path: str, data: bytes, *, mode: int = 0o600, durable: bool = F
         sync_folder(os.path.dirname(path))
 
 
+def remove_with_draft(path: str) -> None:
+    """Remove what `replace_file` wrote, or began to write."""
+    for name in (path, f"{path}.draft"):
+        with suppress(FileNotFoundError):
+            os.unlink(name)
+
+
+@contextmanager
+def _subfolder(parent: int, name: str) -> Iterator[int]:
+    child = _descend(parent, name)
+    try:
+        yield child
+    finally:
+        os.close(child)
+
+
 def _descend(parent: int, name: str) -> int:
     if name == "..":
         raise OSError(errno.EINVAL, "Leaves its root")
     child = os.open(name, _FOLDER, dir_fd=parent)
     try:
-        if _mount_id(child) != _mount_id(parent):
+        if is_mounted_on(child, parent):
             raise OSError(errno.EXDEV, "A mount point, which is never entered")
     except OSError:
         os.close(child)
@@ -187,6 +241,5 @@ def _descend(parent: int, name: str) -> int:
 
 
 def _mount_id(descriptor: int) -> bytes:
-    # A device number would miss a bind mount.
     with open(f"/proc/self/fdinfo/{descriptor}", "rb", buffering=0) as info:
         return info.read(256).partition(b"mnt_id:")[2].partition(b"\n")[0]

@@ -3,45 +3,70 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from retentiond.base.folders import open_folder, read_all
+from retentiond.base.errors import Deferred
+from retentiond.base.folders import (
+    SWAPPED,
+    open_file,
+    open_folder,
+    read_all,
+    remove_with_draft,
+    require_mounted,
+    sync_folder,
+)
+from retentiond.enforce.effect import CHANGED
 from retentiond.enforce.in_place import MAX_EDIT_BYTES, Patch, Rewrite, locked, write_patches, write_whole
 from retentiond.openclaw import provenance, writes
 from retentiond.records.data_dir import Key
-from retentiond.records.steps import Step
+from retentiond.records.steps import Outcome, Step
 from retentiond.records.vault import new_token
 
 _PAGE = 4096
+_MOST_READ = 2 * MAX_EDIT_BYTES
 
 
 def finish_edit(step: Step, folder: str, key: Key) -> None:
     """After a crash: complete a write that had begun, and bring the provenance hash along."""
     assert step.file and step.work
-    work = step.work
-    with open_folder(step.file.root):  # An unmounted root must not pass for an empty one.
-        pass
+    require_mounted(step.file.root)
     try:
-        with locked(step.file, appenders_allowed="patches" in work, any_inode=True) as descriptor:
-            current = read_all(descriptor, 2 * MAX_EDIT_BYTES)
-            untouched = _starts_as(current, work["before"])
-            target = (
-                _finished_patches(current, work) if "patches" in work else _finished_whole(current, step, folder, key)
-            )
-            if target is None:
-                step.outcome = "interrupted" if untouched else "unconfirmed"
-            else:
-                with carrying(work):
-                    if "patches" in work:
-                        write_patches(descriptor, _patches(work))
-                    elif target != current:
-                        write_whole(descriptor, current, target)
-                step.outcome = "done"
-    except FileNotFoundError:
+        step.outcome = _complete(step, folder, key)
+    except OSError as error:
+        if error.errno not in SWAPPED:
+            raise
         step.outcome = "unconfirmed"
     step.keeps_copy = step.outcome != "interrupted"
     drop_redo(folder, step)
+
+
+def _complete(step: Step, folder: str, key: Key) -> Outcome:
+    assert step.file and step.work
+    work = step.work
+
+    def finished(data: bytes) -> bytes | None:
+        return _finished_patches(data, work) if "patches" in work else _finished_whole(data, step, folder, key)
+
+    # Most files need no write, and so no lease, which a reader or a hard link could deny for good.
+    with open_folder(*step.file.parent) as parent, open_file(parent, step.file.name) as descriptor:
+        current = read_all(descriptor, _MOST_READ)
+        os.fsync(descriptor)
+    target = finished(current)
+    if target is None:
+        return "interrupted" if _starts_as(current, work["before"]) else "unconfirmed"
+    if target == current:
+        with carrying(work):
+            return "done"
+    with locked(step.file, appenders_allowed="patches" in work, any_inode=True) as descriptor, carrying(work):
+        current = read_all(descriptor, _MOST_READ)
+        if len(current) > _MOST_READ or (target := finished(current)) is None:
+            raise Deferred(CHANGED)
+        if "patches" in work:
+            write_patches(descriptor, _patches(work))
+        else:
+            write_whole(descriptor, current, target)
+    return "done"
 
 
 def carrying(work: dict[str, Any]) -> AbstractContextManager[None]:
@@ -113,6 +138,5 @@ def redo_path(folder: str, step: Step) -> str:
 
 def drop_redo(folder: str, step: Step) -> None:
     if step.work and "redo" in step.work:
-        for suffix in ("", ".draft"):
-            with suppress(FileNotFoundError):
-                os.unlink(redo_path(folder, step) + suffix)
+        remove_with_draft(redo_path(folder, step))
+        sync_folder(folder)

@@ -17,22 +17,23 @@ def edit_file(journal: Journal, step: Step, rewrite: Rewrite) -> None:
     step.file, step.work = rewrite.file, recovery_notes(rewrite, after, records.key, in_place=in_place)
     with journal.acting([step]):
         try:
+            journal.require_settled(step.item)
             journal.store_copy(step, [rewrite.before])
             if not in_place:
                 records.vault.require_room(len(after))
                 replace_file(redo_path(records.folder, step), after, durable=True)
-            with locked(rewrite.file, appenders_allowed=in_place) as descriptor:
+            # The database can keep us waiting, so the last look at the file comes after it.
+            with locked(rewrite.file, appenders_allowed=in_place) as descriptor, carrying(step.work):
                 current = read_all(descriptor, MAX_EDIT_BYTES)
                 # What was appended meanwhile is left alone, unless a provenance hash depends on it.
-                grown = in_place and not rewrite.provenance_row and current.startswith(rewrite.before)
-                if current != rewrite.before and not grown:
+                grown = not rewrite.provenance_row and current.startswith(rewrite.before)
+                if current != rewrite.before and not (in_place and grown):
                     raise Deferred(CHANGED)
-                with carrying(step.work):
-                    step.keeps_copy = True
-                    if in_place:
-                        write_patches(descriptor, rewrite.patches)
-                    else:
-                        write_whole(descriptor, rewrite.before, after)
+                step.keeps_copy = True
+                if in_place:
+                    write_patches(descriptor, rewrite.patches)
+                else:
+                    write_whole(descriptor, rewrite.before, after)
             step.outcome = "done"
         except (Problem, OSError) as error:
             if step.keeps_copy:

@@ -95,6 +95,10 @@ class Gate:
         """Finish what a crash cut off. This runs in warn too, since it only makes the records true and files whole."""
         for step in self.journal.recover():
             events.log_step(self.log, step)
+        said = self.repeats.round("recovery")
+        for cause, count in Counter(self.journal.stuck.values()).items():
+            if said.is_new(cause):
+                self.log.warning("action.deferred", action="recover", reason=cause, count=count)
 
     def carry_out(
         self,
@@ -163,10 +167,8 @@ class Gate:
         return True
 
     def _act(self, effect: Effect, jobs: list[Job], install: Install, run: "_Run") -> None:
-        holds = self.holds(install)
-        for verdict, step in jobs if holds.active else ():
-            if reason := holds.reason(verdict.subject):
-                step.stop(Deferred(reason))
+        self.recover()
+        self._recheck(jobs, install, run)
         if ready := pending(jobs):
             with self.journal.acting([step for _, step in ready]):
                 effect.perform(ready)
@@ -180,6 +182,21 @@ class Gate:
                 run.tally.freed += step.size
             else:
                 run.tally.stopped.append(step)
+
+    def _recheck(self, jobs: list[Job], install: Install, run: "_Run") -> None:
+        """Under the lock: what a command or a crash has changed since the plan, though the files look the same."""
+        holds = self.holds(install)
+        aging = not run.on_request and jobs[0][0].action in ("vault", "remove")
+        restored = self.records.catalog.restored_among([step.item for _, step in jobs]) if aging else {}
+        for verdict, step in pending(jobs) if holds.active or restored or self.journal.stuck else ():
+            try:
+                self.journal.require_settled(step.item)
+                if reason := holds.reason(verdict.subject):
+                    raise Deferred(reason)
+                if step.item in restored and restored[step.item] > (verdict.since or 0):
+                    raise Deferred("it was restored since the plan")
+            except Deferred as error:
+                step.stop(error)
 
     def _effect(self, verdict: Verdict, world: World, run: "_Run") -> Effect:
         if verdict.action == "purge":
@@ -202,11 +219,12 @@ class Gate:
             finish_session_action(step, StoreReader().read(agent) if agent else Store("missing"))
         elif step.work and "before" in step.work:
             finish_edit(step, self.records.folder, self.records.key)
+            step.keeps_copy = step.keeps_copy and step.copy is not None and self.records.vault.was_written(step.copy)
         elif step.action == "restore":
             finish_restore(step)
         else:
             # Nothing is left half way by these, but a copy may be.
-            step.keeps_copy = step.copy is not None and self.records.vault.is_whole(step.copy)
+            step.keeps_copy = step.copy is not None and self.records.vault.was_written(step.copy)
             step.outcome = "done" if step.keeps_copy else "interrupted" if step.copy else "unconfirmed"
 
 

@@ -9,16 +9,17 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from retentiond.base.errors import Deferred
-from retentiond.base.folders import FileRef, open_file, open_folder
+from retentiond.base.folders import SWAPPED, FileRef, is_mounted_on, open_file, open_folder
 from retentiond.enforce.effect import CHANGED
 from retentiond.enforce.leases import leased, others_only_append
 
 MAX_EDIT_BYTES = 64 << 20
 _LEASE_PATIENCE = 0.03
+_READ_ONLY, _BY_HAND = "it is read-only", "edit it by hand"
 
 Patch = tuple[int, int, bytes]  # Replace `before[start:end]` with these bytes.
 
@@ -49,34 +50,42 @@ class Rewrite:
 
 @contextmanager
 def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -> Iterator[int]:
-    try:
-        with open_folder(*file.parent) as folder, open_file(folder, file.name, os.O_RDWR) as descriptor:
-            info = os.fstat(descriptor)
-            if info.st_ino != file.inode and not any_inode:
-                raise Deferred(CHANGED)
-            if info.st_nlink > 1:
-                raise Deferred("it has a hard link, so an edit would change another file too", "edit it by hand")
-            if not info.st_mode & stat.S_IWUSR:
-                raise Deferred("it is read-only", "edit it by hand")
-            deadline = time.monotonic() + _LEASE_PATIENCE
-            while True:
-                with leased(descriptor, against_readers=True) as lease:
-                    if lease == "unsupported":
-                        raise Deferred(
-                            "its file system or owner allows no lease, so an edit could lose a write", "edit it by hand"
-                        )
-                    if lease == "busy" and time.monotonic() > deadline:
-                        if not (appenders_allowed and others_only_append(descriptor)):
-                            raise Deferred("another process has it open")
-                        lease = "held"
-                    if lease == "held":
-                        yield descriptor
-                        return
-                time.sleep(0.0005)
-    except OSError as error:
-        if error.errno in (errno.ELOOP, errno.EAGAIN):
-            raise Deferred(CHANGED) from None
-        raise
+    with ExitStack() as opened:
+        try:
+            folder = opened.enter_context(open_folder(*file.parent))
+            descriptor = opened.enter_context(open_file(folder, file.name, os.O_RDWR))
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise Deferred(_READ_ONLY, _BY_HAND) from None
+            if error.errno in (*SWAPPED, errno.EAGAIN):
+                raise Deferred(CHANGED) from None
+            raise
+        if is_mounted_on(descriptor, folder):
+            raise Deferred("it is mounted from somewhere else, so an edit would change that file too", _BY_HAND)
+        opened.enter_context(_others_kept_out(descriptor, appenders_allowed))
+        info = os.fstat(descriptor)
+        if not info.st_nlink or (info.st_ino != file.inode and not any_inode):
+            raise Deferred(CHANGED)
+        if info.st_nlink > 1:
+            raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
+        if not info.st_mode & stat.S_IWUSR:
+            raise Deferred(_READ_ONLY, _BY_HAND)
+        yield descriptor
+
+
+@contextmanager
+def _others_kept_out(descriptor: int, appenders_allowed: bool) -> Iterator[None]:
+    deadline = time.monotonic() + _LEASE_PATIENCE
+    while True:
+        with leased(descriptor, against_readers=True) as lease:
+            if lease == "unsupported":
+                raise Deferred("its file system or owner allows no lease, so an edit could lose a write", _BY_HAND)
+            if lease == "held" or time.monotonic() > deadline:
+                if lease == "busy" and not (appenders_allowed and others_only_append(descriptor)):
+                    raise Deferred("another process has it open")
+                yield
+                return
+        time.sleep(0.0005)
 
 
 def write_patches(descriptor: int, patches: Sequence[Patch]) -> None:

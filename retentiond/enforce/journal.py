@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from retentiond.base.clock import Clock
-from retentiond.base.errors import Problem
+from retentiond.base.errors import Deferred, Problem, describe
 from retentiond.base.folders import FileRef
 from retentiond.config.holds import Subject
 from retentiond.enforce.timekeeper import Timekeeper
@@ -25,6 +25,8 @@ class Journal:
         self._lock, self._finish = lock, finish
         self._bookkeeping = threading.RLock()
         self._under_way: set[int] = set()
+        # Why the last recovery could not settle an item.
+        self.stuck: dict[str, str] = {}
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -54,17 +56,26 @@ class Journal:
         """Settle the intents that nobody is working on. One that cannot be settled yet stays for the next try."""
         settled: list[Step] = []
         if not self._abandoned():
+            self.stuck = {}
             return settled
         with self._lock.held(), self._bookkeeping:
+            stuck: dict[str, str] = {}
             for intent, steps in self._abandoned():
                 try:
                     for step in steps:
                         self._finish(step)
-                except (Problem, OSError):
+                except (Problem, OSError) as error:
+                    stuck |= dict.fromkeys((step.item for step in steps), describe(error))
                     continue
                 self._settle(intent, steps)
                 settled += steps
+            self.stuck = stuck
         return settled
+
+    def require_settled(self, item: str) -> None:
+        """A file that a crash left half way must not be acted on as if it were whole. Call it after `recover`."""
+        if cause := self.stuck.get(item):
+            raise Deferred(f"an interrupted action on it cannot be finished yet: {cause}")
 
     def plan_copy(
         self, step: Step, file: FileRef, subject: Subject, undo: float, *, mode: int = 0o600, rule: str = ""
@@ -101,8 +112,12 @@ class Journal:
             return [(intent, steps) for intent, _, steps in self.records.unsettled(skip=self._under_way)]
 
     def _settle(self, intent: int | None, steps: Sequence[Step]) -> None:
-        for step in steps:
-            if step.copy and not step.keeps_copy:
-                self.records.vault.discard(step.copy.token)
-                step.copy = None
+        drafts = [step for step in steps if step.copy and not step.keeps_copy]
+        for step in drafts:
+            assert step.copy
+            self.records.vault.discard(step.copy.token)
+            step.copy = None
+        if drafts:
+            # Once the intent is gone, nothing would lead to a draft that a power cut brought back.
+            self.records.vault.sync()
         self.records.settle(intent, steps, self.clock.now(), self.timekeeper.vault_clock)

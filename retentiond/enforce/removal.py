@@ -9,10 +9,10 @@ from contextlib import ExitStack, suppress
 from itertools import groupby
 
 from retentiond.base.errors import Deferred, Problem
-from retentiond.base.folders import FileRef, file_in, find_file, open_file, open_folder
+from retentiond.base.folders import SWAPPED, FileRef, find_file, open_file, open_folder, require_mounted
 from retentiond.enforce.effect import CHANGED, Job, pending
 from retentiond.enforce.journal import Journal
-from retentiond.enforce.leases import leased, writer_is_waiting
+from retentiond.enforce.unlinking import put_back, set_aside, unlink_aside
 from retentiond.layers.verdict import Verdict
 from retentiond.openclaw import archives, read_cache, writes
 from retentiond.openclaw.archives import ArchiveRow
@@ -43,7 +43,7 @@ class Removal:
                         self._prepare(folder, verdict, step)
             except OSError as error:
                 for _, step in group:
-                    step.stop(error)
+                    step.stop(_as_changed(error))
         for verdict, step in jobs:
             if verdict.file is None and verdict.row and verdict.action == "vault":
                 # Its file is gone, so the row's blob is what comes back as a file.
@@ -54,15 +54,7 @@ class Removal:
     def perform(self, jobs: Sequence[Job]) -> None:
         self._copy_all([job for job in jobs if job[1].copy])
         self._remove_cached_copies(pending(jobs))
-        for parent, group in _by_folder(pending(jobs)):
-            try:
-                with open_folder(*parent) as folder:
-                    for _, step in group:
-                        _remove_file(folder, step)
-                    os.fsync(folder)
-            except OSError as error:
-                for _, step in pending(group):
-                    step.stop(error)
+        _remove_files(pending(jobs))
         self._delete_rows([job for job in pending(jobs) if job[0].row])
         for _, step in pending(jobs):
             step.outcome, step.keeps_copy = "done", True
@@ -157,65 +149,52 @@ class Removal:
 
 def finish_removal(step: Step, vault: Vault) -> None:
     """After a crash: an original that is still there stays, and one that is gone keeps its copy."""
-    untouched = False
+    now = None
     if step.file:
-        with open_folder(step.file.root):  # An unmounted root must not pass for an empty one.
-            pass
+        require_mounted(step.file.root)
         with suppress(FileNotFoundError, NotADirectoryError), open_folder(*step.file.parent) as folder:
-            if step.work and file_in(folder, step.file.root, step.work["aside"]):
-                _put_back(folder, step.work["aside"], step.file.name)
+            if step.work:
+                put_back(folder, step.file, step.work["aside"])
+            os.fsync(folder)
         now = find_file(step.file.root, step.file.relative)
-        untouched = now is not None and now[:5] == step.file[:5]
-    whole = step.copy is not None and vault.is_whole(step.copy)
-    if untouched or (step.copy and not whole):
+    if (now and step.file and now[:5] == step.file[:5]) or (step.copy and not vault.was_written(step.copy)):
         step.outcome = "interrupted"
     else:
-        # A row may be left, which the next pass takes as an archive of its own.
-        step.outcome, step.keeps_copy = "done" if step.file else "unconfirmed", True
+        # A file of that name may be the original, written to since. A row that is left goes at the next pass.
+        step.outcome, step.keeps_copy = "done" if step.file and not now else "unconfirmed", True
 
 
-def _remove_file(folder: int, step: Step) -> None:
-    assert step.file
-    try:
+def _remove_files(jobs: Sequence[Job]) -> None:
+    """Raises if a file cannot be put back or its removal made durable, which leaves the intent to recovery."""
+    quiet_from: dict[str, float] = {}
+
+    def take_name(folder: int, step: Step, file: FileRef) -> None:
         if step.work:
-            _remove_despite_writers(folder, step.file, step.work["aside"])
-        elif step.file.is_still(os.stat(step.file.name, dir_fd=folder, follow_symlinks=False)):
-            os.unlink(step.file.name, dir_fd=folder)
+            quiet_from[step.item] = set_aside(folder, file, step.work["aside"])
+        elif file.is_still(os.stat(file.name, dir_fd=folder, follow_symlinks=False)):
+            os.unlink(file.name, dir_fd=folder)
+            step.keeps_copy = True
         else:
             raise Deferred(CHANGED)
-        step.keeps_copy = True
-    except (Problem, OSError) as error:
-        step.stop(_as_changed(error))
 
+    def take_file(folder: int, step: Step, file: FileRef) -> None:
+        if step.work:
+            unlink_aside(folder, file, step.work["aside"], quiet_from[step.item])
+            step.keeps_copy = True
 
-def _remove_despite_writers(folder: int, file: FileRef, aside: str) -> None:
-    """Take the name away first and look afterwards, so that what is unlinked is exactly what was copied."""
-    with open_file(folder, file.name) as descriptor, leased(descriptor, against_readers=False) as lease:
-        if lease == "busy":
-            raise Deferred("it is open for writing")
-        if not file.is_still(os.fstat(descriptor)):
-            raise Deferred(CHANGED)
-        os.rename(file.name, aside, src_dir_fd=folder, dst_dir_fd=folder)
-        try:
-            taken = file_in(folder, file.root, aside)
-            if taken is None or taken[2:5] != file[2:5] or (lease == "held" and writer_is_waiting(descriptor)):
-                raise Deferred(CHANGED)
-            os.unlink(aside, dir_fd=folder)
-        except (Problem, OSError):
-            _put_back(folder, aside, file.name)
-            raise
-
-
-def _put_back(folder: int, aside: str, name: str) -> None:
-    """If a writer has taken the name meanwhile, both files stay."""
-    stem, extension = os.path.splitext(name)
-    for candidate in (name, f"{stem}-kept-{aside[-8:]}{extension}"):
-        with suppress(FileExistsError):
-            os.link(aside, candidate, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
-        if os.path.samestat(*(os.stat(one, dir_fd=folder, follow_symlinks=False) for one in (aside, candidate))):
-            os.fsync(folder)
-            os.unlink(aside, dir_fd=folder)
-            return
+    for stage in (take_name, take_file):
+        for parent, group in _by_folder(pending(jobs)):
+            with open_folder(*parent) as folder:
+                for _, step in group:
+                    assert step.file
+                    try:
+                        stage(folder, step, step.file)
+                    except (Problem, OSError) as error:
+                        if step.work:
+                            put_back(folder, step.file, step.work["aside"])
+                        step.stop(_as_changed(error))
+                if stage is take_file:
+                    os.fsync(folder)
 
 
 def _require_writable(folder: int, path: str) -> None:
@@ -224,7 +203,7 @@ def _require_writable(folder: int, path: str) -> None:
 
 
 def _as_changed(error: Exception) -> Exception:
-    swapped = isinstance(error, OSError) and error.errno in (errno.ENOENT, errno.ELOOP, errno.EINVAL, errno.EAGAIN)
+    swapped = isinstance(error, OSError) and error.errno in (*SWAPPED, errno.EAGAIN)
     return Deferred(CHANGED) if swapped else error
 
 

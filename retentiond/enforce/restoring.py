@@ -63,9 +63,11 @@ def _is_absent(step: Step) -> bool:
     assert step.file
     if not os.path.isdir(step.file.root):
         # `memory` or `sessions` may have gone with its last file. If more is missing, a disk may be unmounted.
-        if not os.path.isdir(os.path.dirname(step.file.root)):
+        parent, name = os.path.split(step.file.root)
+        if name not in ("memory", "sessions") or not os.path.isdir(parent):
             raise Problem(f"the folder {step.file.root} is gone", "put it back, or use --to")
-        os.mkdir(step.file.root, 0o700)
+        with open_folder(parent, name, create=True):
+            pass
     return not os.path.lexists(step.file.path)
 
 
@@ -105,7 +107,7 @@ def _create(gate: Gate, absent: list[tuple[VaultItem, Step]]) -> list[Step]:
         with gate.journal.acting(steps):
             for item, step in absent:
                 revive(step, item, gate.records.vault)
-            for parent in {step.file.parent for step in steps if step.file}:
+            for parent in {step.file.parent for step in steps if step.file and step.outcome == "done"}:
                 with suppress(FileNotFoundError, NotADirectoryError), open_folder(*parent) as folder:
                     os.fsync(folder)
     return steps

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from retentiond.base.errors import Deferred, Problem
-from retentiond.base.folders import find_file, open_file, open_folder
+from retentiond.base.folders import find_file, match_owner, open_file, open_folder, rename_to_new, require_mounted
 from retentiond.enforce.edit_recovery import carrying
 from retentiond.records.steps import Step
 from retentiond.records.vault import CHUNK, Vault, VaultItem
@@ -15,14 +15,15 @@ EXISTS = Deferred("a file is there already", "use --replace, which vaults it fir
 def revive(step: Step, item: VaultItem, vault: Vault) -> None:
     """The step's `file` says where. The folder is left to be synced by the caller."""
     assert step.file and step.work
-    draft = step.work["draft"]
+    draft, placed = step.work["draft"], False
     try:
         with open_folder(*step.file.parent, create=True) as folder:
             try:
                 with open_file(folder, draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
-                    _fill(descriptor, item, vault, os.fstat(folder))
+                    _fill(descriptor, item, vault, folder)
                 with carrying(step.work):
-                    os.link(draft, step.file.name, src_dir_fd=folder, dst_dir_fd=folder)
+                    rename_to_new(folder, draft, step.file.name)
+                    placed = True
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
@@ -30,13 +31,18 @@ def revive(step: Step, item: VaultItem, vault: Vault) -> None:
     except FileExistsError:
         step.stop(EXISTS)
     except (Problem, OSError) as error:
+        if placed:
+            raise  # Its hash has not moved yet, so the intent must stay for recovery.
         step.stop(error)
 
 
 def finish_restore(step: Step) -> None:
     assert step.file and step.work
+    require_mounted(step.file.root)
     with suppress(FileNotFoundError, NotADirectoryError), open_folder(*step.file.parent) as folder:
-        os.unlink(step.work["draft"], dir_fd=folder)
+        with suppress(FileNotFoundError):
+            os.unlink(step.work["draft"], dir_fd=folder)
+        os.fsync(folder)
     found = find_file(step.file.root, step.file.relative)
     arrived = found is not None and (found.size, found.mtime_ns) == (step.file.size, step.file.mtime_ns)
     if arrived:
@@ -54,12 +60,10 @@ def holds_the_same(root: str, relative: str, item: VaultItem, vault: Vault) -> b
             return all(stream.read(len(chunk)) == chunk for chunk in vault.read(item))
 
 
-def _fill(descriptor: int, item: VaultItem, vault: Vault, folder: os.stat_result) -> None:
+def _fill(descriptor: int, item: VaultItem, vault: Vault, folder: int) -> None:
     with open(descriptor, "wb", closefd=False) as stream:
         stream.writelines(vault.read(item))
-    if os.geteuid() == 0:
-        # The Gateway could not use a file that belonged to root.
-        os.fchown(descriptor, folder.st_uid, folder.st_gid)
+    match_owner(descriptor, folder)
     os.fchmod(descriptor, item.mode & 0o777)
     os.utime(descriptor, ns=(item.mtime_ns, item.mtime_ns))
     os.fsync(descriptor)

@@ -10,6 +10,7 @@ from retentiond.base.periods import DAY, FOREVER, HOUR, MINUTE, show_time
 from retentiond.config.loading import Config
 from retentiond.config.policy import Policy
 from retentiond.config.settings import Settings
+from retentiond.records.database import RecordsUnusable
 from retentiond.records.store import Records
 
 WAIT = HOUR
@@ -63,7 +64,11 @@ class Timekeeper:
                 self._saved_at = -FOREVER
             state.at, state.running, self._steady = now, enforcing, steady
             if steady - self._saved_at >= _SAVE_EVERY:
-                self._save()
+                try:
+                    self._save()
+                except RecordsUnusable:
+                    # A full disk must not stop the checks. What is not saved, the next start works out again.
+                    self._saved_at = steady - _SAVE_EVERY + MINUTE
 
     def wait_reason(self) -> str | None:
         """Why what cannot be undone must wait, if it must."""

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 from sqlalchemy.dialects.sqlite import insert
 
 from retentiond.base import zstd
-from retentiond.base.folders import replace_file
+from retentiond.base.folders import remove_with_draft, replace_file
 from retentiond.records.data_dir import Key
 from retentiond.records.database import Database
 from retentiond.records.schema import pack, unpack, watched
@@ -75,8 +75,7 @@ class Baselines:
         replace_file(self.text_path(item), packed, durable=True)
 
     def drop_text(self, item: str) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(self.text_path(item))
+        remove_with_draft(self.text_path(item))
 
 
 def mark_own_change(connection: Connection, items: Sequence[str]) -> None:

@@ -73,6 +73,14 @@ class Catalog:
 
         return self._cache.get("restored", self._files, read, margin=2.0)
 
+    def restored_among(self, items: Sequence[str]) -> dict[str, float]:
+        """The same for one batch, and never from the cache."""
+        with self._database.reading() as connection:
+            if not _any_restored(connection):
+                return {}
+            rows = connection.execute(select(restored).where(restored.c.item.in_([pack(item) for item in items])))
+            return {unpack(item): at for item, at in rows}
+
     def _select(self, conditions: list[ColumnElement[bool]]) -> Iterator[VaultItem]:
         columns = select(vault.c.entry_id, vault.c.clock, vault.c.least_undo, vault.c.header)
         with self._database.reading() as connection:
@@ -106,9 +114,13 @@ def mark_restored(connection: Connection, items: Sequence[str], now: float) -> N
 
 
 def unmark_restored(connection: Connection, items: Sequence[str]) -> None:
-    if items and connection.execute(select(restored.c.at).limit(1)).first():
+    if items and _any_restored(connection):
         names = [{"name": pack(item)} for item in items]
         connection.execute(delete(restored).where(restored.c.item == bindparam("name")), names)
+
+
+def _any_restored(connection: Connection) -> bool:
+    return connection.execute(select(restored.c.at).limit(1)).first() is not None
 
 
 def _of(shelf: Shelf) -> list[ColumnElement[bool]]:

@@ -18,7 +18,11 @@ _OURS = {LEDGER, "key", "daemon.lock"}
 def prepare(data_dir: Path) -> str:
     """Create the folder or make sure that it is ours and private. Returns its real path."""
     try:
+        missing = [folder for folder in (data_dir, *data_dir.parents) if not folder.exists()]
         data_dir.mkdir(0o700, parents=True, exist_ok=True)
+        for folder in missing:
+            # Or a power cut could take the whole vault with it.
+            sync_folder(os.path.realpath(folder.parent))
         info = data_dir.stat()
         if info.st_uid != os.geteuid():
             raise UsageError(f"data_dir: {data_dir} belongs to another user", "run retentiond as that user")

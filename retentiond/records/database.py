@@ -13,6 +13,7 @@ from sqlalchemy import Connection, QueuePool, bindparam, create_engine, insert, 
 from sqlalchemy.exc import DBAPIError
 
 from retentiond.base.errors import Problem, UsageError
+from retentiond.base.stamps import stamp_of
 from retentiond.records import schema
 from retentiond.records.data_dir import LEDGER
 
@@ -33,6 +34,7 @@ class Database:
         self._writers = threading.RLock()
         if write and not os.path.exists(self.path):
             os.close(os.open(self.path, os.O_RDONLY | os.O_CREAT, 0o600))
+        self._inode = os.stat(self.path).st_ino if write else None
         self._open(f"{quote(os.fsencode(self.path))}?mode={'rw' if write else 'ro'}" if write or self._exists() else "")
         with self.reading() as connection:
             version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
@@ -54,6 +56,7 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         # SQLite's own wait sleeps in steps, which would add to the watcher's latency.
         with self._writers, self._transaction("BEGIN IMMEDIATE") as connection:
+            self._require_same_file()
             yield connection
 
     def value(self, name: str) -> Any:
@@ -74,6 +77,11 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def _require_same_file(self) -> None:
+        """In WAL mode SQLite goes on writing to a file that was deleted or replaced, where nobody would find it."""
+        if self._inode is not None and (stamp_of(self.path) or (None,))[0] != self._inode:
+            raise RecordsUnusable(f"{self.path} was removed or replaced", "restart retentiond")
+
     def _exists(self) -> bool:
         try:
             return os.stat(self.path).st_size > 0
@@ -84,7 +92,8 @@ class Database:
         def connect() -> sqlite3.Connection:
             uri = f"file:{address or ':memory:'}"
             raw = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            raw.execute("PRAGMA synchronous = FULL")
+            # The same as FULL with a WAL. A copy made by VACUUM INTO has none, and there FULL can lose a commit.
+            raw.execute("PRAGMA synchronous = EXTRA")
             raw.execute("PRAGMA secure_delete = ON")
             raw.execute("PRAGMA journal_size_limit = 4194304")
             return raw

@@ -79,7 +79,10 @@ class Vault:
             sync_folder(os.path.dirname(self.folder))
 
     def require_room(self, size: int) -> None:
-        disk = os.statvfs(self.folder)
+        try:
+            disk = os.statvfs(self.folder)
+        except FileNotFoundError:
+            raise Deferred(f"the vault {self.folder} is missing", "mount it, or put it back") from None
         if size + min(_SPARE_BYTES, disk.f_blocks * disk.f_frsize // 20) > disk.f_bavail * disk.f_frsize:
             raise Deferred(f"the vault's disk has no room for {show_size(size)}", "free some space, or move data_dir")
 
@@ -118,16 +121,20 @@ class Vault:
 
     def read(self, item: VaultItem) -> Iterator[bytes]:
         """The content. Damage raises, at the latest after the last chunk."""
-        size = 0
         try:
-            with open(self.path(item.token), "rb", buffering=0) as stream:
-                for chunk in zstd.decompress(iter(lambda: stream.read(1 << 16), b""), item.size):
-                    size += len(chunk)
-                    yield chunk
+            yield from self._unpack(item)
         except (OSError, zstd.DamagedData) as error:
             raise zstd.DamagedData(f"the vault copy {self.path(item.token)} is unusable: {describe(error)}") from None
-        if size != item.size:
-            raise zstd.DamagedData(f"the vault copy {self.path(item.token)} is cut short")
+
+    def was_written(self, item: VaultItem) -> bool:
+        """Whether a copy was finished before a crash. One that cannot be read now raises: it may be all there is."""
+        os.stat(self.folder)
+        try:
+            for _ in self._unpack(item):
+                pass
+        except (FileNotFoundError, zstd.DamagedData):
+            return False
+        return True
 
     def is_whole(self, item: VaultItem) -> bool:
         try:
@@ -156,3 +163,12 @@ class Vault:
             if magic == _SKIPPABLE and length <= _MAX_HEADER:
                 return VaultItem.from_header(json.loads(stream.read(length)), token=token)
         return None
+
+    def _unpack(self, item: VaultItem) -> Iterator[bytes]:
+        size = 0
+        with open(self.path(item.token), "rb", buffering=0) as stream:
+            for chunk in zstd.decompress(iter(lambda: stream.read(1 << 16), b""), item.size):
+                size += len(chunk)
+                yield chunk
+        if size != item.size:
+            raise zstd.DamagedData("it is cut short")
