@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,6 +20,7 @@ from retentiond.enforce.gate import Gate, Tally
 from retentiond.layers import LAYERS, judge_unit
 from retentiond.layers.world import World
 from retentiond.memory.inspector import Inspector
+from retentiond.openclaw.database import StoreUnreadable
 from retentiond.records.store import Records
 
 _PROBE_EVERY = 15 * MINUTE
@@ -137,7 +139,8 @@ class Engine:
             self.board.post("audit", audit(world))
         if self._is_time("index", _PROBE_EVERY):
             for agent in world.install.agents:
-                upkeep.refresh_index(self.gate, agent, world)
+                with suppress(StoreUnreadable):  # The layers report it, and the other agents go on.
+                    upkeep.refresh_index(self.gate, agent, world)
         return Tally(), True
 
     def _is_time(self, chore: str, every: float) -> bool:

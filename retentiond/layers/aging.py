@@ -37,5 +37,6 @@ def unreadable_findings(agent: str, unreadable: list[tuple[str, OSError]]) -> li
 def failure_finding(agent: str | None, item: str, error: BaseException) -> Finding:
     """The same fault, seen by several layers, is one finding."""
     cause, remedy = cause_and_remedy(error)
-    item = (isinstance(error, Problem) and error.item) or item
+    if isinstance(error, Problem) and error.item:
+        item, cause = error.item, cause.replace(error.item, "it")
     return Finding("access", "unreadable", item, f"left as it is: {cause}", remedy, agent=agent)
