@@ -10,7 +10,6 @@ from retentiond.base.periods import show_size
 from retentiond.cli.find import (
     AskText,
     SessionName,
-    Strays,
     print_places,
     print_unread,
     read_text,
@@ -33,7 +32,7 @@ _PAUSES = {
 
 
 def erase(
-    strays: Strays = None,
+    context: typer.Context,
     text: AskText = False,
     session: SessionName = None,
     include_main: Annotated[
@@ -62,7 +61,7 @@ def erase(
     from retentiond.records.store import Records
 
     live = LiveConfig(config, mode_of(mode))
-    typed = read_text(text, session, strays)
+    typed = read_text(text, session, context.args)
     if typed is not None and min(len(typed), len(fold(typed))) < SHORTEST_TEXT:
         raise UsageError(f"--text: under {SHORTEST_TEXT} characters, a text would match unrelated history", "give more")
     with Records(live.current().settings.data_dir, write=True) as records:

@@ -14,15 +14,23 @@ if TYPE_CHECKING:
     from retentiond.erasure.target import Target
     from retentiond.layers.world import World
 
-AskText = Annotated[bool, typer.Option("--text", help="Read a text from a hidden prompt, or from standard input.")]
+
+def _keep_strays(context: typer.Context, value: bool) -> bool:
+    """The parser's own complaint about a stray argument would print it, and it may be the text."""
+    context.allow_extra_args = True
+    return value
+
+
+AskText = Annotated[
+    bool,
+    typer.Option("--text", callback=_keep_strays, help="Read a text from a hidden prompt, or from standard input."),
+]
 SessionName = Annotated[str | None, typer.Option("--session", metavar="KEY_OR_ID", help="A session.")]
-# Taken only to be refused: the parser's own error would print them.
-Strays = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 _MAX_INPUT_BYTES = 1 << 16
 
 
 def find(
-    strays: Strays = None,
+    context: typer.Context,
     text: AskText = False,
     session: SessionName = None,
     receipt: Annotated[
@@ -43,9 +51,9 @@ def find(
     from retentiond.config.loading import load
     from retentiond.engine.looking import look
 
-    searching = bool(text or session is not None or strays or not receipt)
+    searching = bool(text or session is not None or context.args or not receipt)
     settings = load(config)
-    typed = read_text(text, session, strays) if searching else None
+    typed = read_text(text, session, context.args) if searching else None
     report: dict[str, Any] = {}
     with look(settings, Clock()) as view:
         target = target_of(typed, session, view.world) if searching else None
@@ -61,7 +69,7 @@ def find(
     raise typer.Exit(0 if vouched and report.get("answer", "clean") == "clean" else 1)
 
 
-def read_text(text: bool, session: str | None, strays: list[str] | None) -> str | None:
+def read_text(text: bool, session: str | None, strays: list[str]) -> str | None:
     """None if a session is meant."""
     if strays:
         raise UsageError(

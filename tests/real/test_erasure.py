@@ -29,6 +29,16 @@ NO_THRESHOLDS = {"minScore": 0, "minRecallCount": 0, "minUniqueQueries": 0}
 DREAMING = {"enabled": True, "frequency": "0 3 29 2 *", "phases": {"deep": NO_THRESHOLDS}}
 
 
+def _persist(call, *arguments):
+    """Tries for far less than the two minutes that an abandoned suspension would last."""
+
+    def accepted():
+        with suppress(rpc.RpcError):
+            return call(*arguments)
+
+    wait_until(accepted, f"the Gateway to accept {arguments[0]}", timeout=30)
+
+
 class Story:
     def __init__(self, gateway, rig):
         self.gateway, self.rig = gateway, rig
@@ -42,12 +52,7 @@ class Story:
         return subprocess.run(argv, input=stdin, env=self.gateway.env, cwd=root, capture_output=True, text=True)
 
     def turn_works(self, text="Anything new?"):
-        def accepted():
-            with suppress(rpc.RpcError):
-                return self.gateway.turn(BYSTANDER, text)
-
-        # Far less than the two minutes that an abandoned suspension would last.
-        wait_until(accepted, "a turn", timeout=30)
+        _persist(self.gateway.turn, BYSTANDER, text)
 
     def history(self, key):
         return json.dumps(self.gateway.call("chat.history", {"sessionKey": key, "limit": 200}))
@@ -55,7 +60,7 @@ class Story:
 
 @pytest.fixture(scope="module")
 def story(release, tmp_path_factory):
-    has_cold_storage = _has_cold_storage(release)
+    has_cold_storage = _is_recent(release)
     config = {"plugins": {"entries": {"memory-core": {"config": {"dreaming": DREAMING}}}}}
     if has_cold_storage:
         config["session"] = {"maintenance": {"coldStorage": {"enabled": True, "afterDays": 30}}}
@@ -71,12 +76,15 @@ def story(release, tmp_path_factory):
             gateway.start()
             _talk(gateway)
             if has_cold_storage:
+                # Dreaming has read the session back in, and a Gateway does not freeze again what it has just thawed.
+                gateway.restart()
                 gateway.call("sessions.storage.run")
                 wait_until(lambda: _cold_rows(gateway), "cold storage", 30)
             yield Story(gateway, rig)
 
 
-def _has_cold_storage(release):
+def _is_recent(release):
+    """2026.9 brought cold storage, and dreaming without subagents."""
     return tuple(map(int, release.split(".")[:2])) >= (2026, 9)
 
 
@@ -102,8 +110,8 @@ def _talk(gateway):
     gateway.turn("agent:main:reset", "/new")
     gateway.turn("agent:main:long", "A long story about nothing much. " * 200 + CANARY)
     gateway.turn("agent:main:deleted", f"Soon to be deleted: {CANARY}.")
-    # Up to 2026.7 dreaming leaves quotes with no lineage in archives of its own, which only a text can find.
-    dreamt_of = not is_jsonl_era(gateway.release)
+    # Up to 2026.8 dreaming leaves quotes with no lineage in archives of its own, which only a text can find.
+    dreamt_of = _is_recent(gateway.release)
     gateway.turn("agent:work:private", SECRET_MESSAGE if dreamt_of else "Hello.")
     gateway.turn("agent:main:stranded", f"Left behind by a delete: {CANARY}.")
     gateway.turn("agent:work:private-too", "The otter sleeps on its back.")
@@ -112,8 +120,8 @@ def _talk(gateway):
     [job] = [job for job in gateway.call("cron.list")["jobs"] if "dreaming" in job["name"].lower()]
     gateway.call("cron.run", {"id": job["id"], "mode": "force"})
     wait_until(lambda: gateway.call("cron.runs", {"id": job["id"]})["entries"], "dreaming", 90)
-    gateway.call("sessions.delete", {"key": "agent:main:deleted"})
-    gateway.call("sessions.delete", {"key": "agent:main:stranded", "deleteTranscript": False})
+    _persist(gateway.call, "sessions.delete", {"key": "agent:main:deleted"})
+    _persist(gateway.call, "sessions.delete", {"key": "agent:main:stranded", "deleteTranscript": False})
     gateway.turn("agent:work:main", f"Between us: {CONFIDED}.")
     # Only now, as OpenClaw distrusts a MEMORY.md that dreaming has changed since the agent wrote it.
     promoted = (gateway.workspace() / "MEMORY.md").read_text()
@@ -143,7 +151,7 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
         assert killed.returncode == -signal.SIGKILL, (point, killed.stdout, killed.stderr)
         story.turn_works()
     done = story.run(*erase, stdin=CANARY)
-    if is_jsonl_era(story.gateway.release):
+    if not _is_recent(story.gateway.release):
         # There dreaming runs as a subagent, whose prompt the Gateway keeps in memory.
         assert {place["kind"] for place in json.loads(done.stdout)["remaining"]} == {"run", "pages"}
         story.gateway.stop()
@@ -151,7 +159,7 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
         story.gateway.start()
     assert done.returncode == 0, done.stdout.partition('"stopped"')[2] + done.stderr
     assert story.copies(CANARY) == set()
-    if _has_cold_storage(story.gateway.release):
+    if _is_recent(story.gateway.release):
         assert [entry.outcome for entry in story.rig.ledger(action="thaw", item=COLD)] == ["done"]
     assert (
         story.run("find", "--receipt", json.loads(done.stdout)["receipt_file"], "--text", stdin=CANARY).returncode == 0
