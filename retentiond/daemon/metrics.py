@@ -1,7 +1,7 @@
 """Prometheus metrics, as a file for node_exporter's textfile collector."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from retentiond.base.folders import replace_file
+from retentiond.base.printable import printable
 from retentiond.engine.engine import Engine
 
 
@@ -32,28 +33,25 @@ class _Collector:
             ("watcher_healthy", "0 if some memory writes are noticed only by a pass.", report["watcher"]["healthy"]),
             ("vault_items", "Copies in the vault.", report["vault_items"]),
         ):
-            yield GaugeMetricFamily(f"retentiond_{name}", meaning, float(value))
-        for name, meaning, field in (
-            ("last_success_timestamp_seconds", "When a pass last ended without a failure, or 0.", "last_success"),
-            ("backlog_items", "Items that are due and were not dealt with by the last pass.", "backlog"),
-            ("planned_items", "Items that enforce would act on.", "planned"),
-            ("pass_duration_seconds", "How long the last pass took.", "duration_ms"),
+            yield self._family(name, meaning, (), {(): value})
+        for name, meaning, field, unit in (
+            ("last_success_timestamp_seconds", "When a pass last ended without a failure, or 0.", "last_success", 1),
+            ("backlog_items", "Items that are due and were not dealt with by the last pass.", "backlog", 1),
+            ("planned_items", "Items that enforce would act on.", "planned", 1),
+            ("pass_duration_seconds", "How long the last pass took.", "duration_ms", 1000),
         ):
-            family = GaugeMetricFamily(f"retentiond_{name}", meaning, labels=["layer"])
-            for layer, health in report["layers"].items():
-                family.add_metric([layer], (health[field] or 0) / (1000 if field == "duration_ms" else 1))
-            yield family
-        actions = CounterMetricFamily(
-            "retentiond_actions", "Actions since the start.", labels=["layer", "action", "outcome"]
-        )
-        for labels, count in sorted(engine.action_counts().items()):
-            actions.add_metric(labels, count)
-        removed = CounterMetricFamily("retentiond_removed_bytes", "Bytes removed since the start.", labels=["layer"])
-        for layer, tally in engine.totals.items():
-            removed.add_metric([layer], tally.freed)
-        findings = GaugeMetricFamily(
-            "retentiond_open_findings", "Findings that are open.", labels=["check", "severity"]
-        )
-        for pair, count in sorted(Counter((one.check, one.severity) for one in engine.board.open()).items()):
-            findings.add_metric(pair, count)
-        yield from (actions, removed, findings)
+            values = {(layer,): (health[field] or 0) / unit for layer, health in report["layers"].items()}
+            yield self._family(name, meaning, ["layer"], values)
+        actions, removed = engine.action_counts(), {(layer,): tally.freed for layer, tally in engine.totals.items()}
+        findings = Counter((finding.check, finding.severity) for finding in engine.board.open())
+        yield self._family("actions_total", "Actions since the start.", ["layer", "action", "outcome"], actions)
+        yield self._family("removed_bytes_total", "Bytes removed since the start.", ["layer"], removed)
+        yield self._family("open_findings", "Findings that are open.", ["check", "severity"], findings)
+
+    def _family(self, name: str, meaning: str, labels: Sequence[str], values: Mapping[Any, float]) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        # Several daemons can share one collector, which refuses two series with the same labels.
+        family = kind(f"retentiond_{name}", meaning, labels=["data_dir", *labels])
+        for key, value in sorted(values.items()):
+            family.add_metric([printable(self._engine.gate.records.folder), *key], float(value))
+        return family

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from retentiond.base.errors import Deferred, Problem
@@ -61,7 +60,7 @@ def edit(
             gate.journal.plan_copy(step, _as_read(content), content.subject, purpose.undo, mode=_mode(content.file))
         with gate.journal.exclusive():
             if content.workspace and kind_of(content.relative) == "curated":
-                require_idle(gate, install, content.workspace)
+                require_idle(world, content.workspace)
             row = provenance_row(install, content.workspace, content.file.path)
             edit_file(gate.journal, step, Rewrite(content.file, content.data, patches, row))
     except (Problem, OSError) as error:
@@ -82,11 +81,17 @@ def keep_version(gate: Gate, content: Content, purpose: Purpose) -> Step:
     return step
 
 
-def require_idle(gate: Gate, install: Install, workspace: Workspace) -> None:
+def require_idle(world: World, workspace: Workspace) -> None:
     """An agent that read the file before our edit and writes it after would find the hash moved, and distrust it."""
-    with suppress(gateway.GatewayDown), gateway.connect(install, gate.config.current().settings.openclaw) as connection:
-        if any(connection.running_keys(agent) for agent in workspace.agents):
-            raise Deferred("its agent has an active run")
+    try:
+        with gateway.connect(world.install, world.settings.openclaw) as connection:
+            running = any(connection.running_keys(agent) for agent in workspace.agents)
+    except gateway.GatewayDown:
+        # From a container, a Gateway at another address looks the same as none.
+        stores = (world.store(agent) for agent in world.install.agents if agent.id in workspace.agents)
+        running = any(session.seems_running(world.now) for store in stores for session in store.sessions.values())
+    if running:
+        raise Deferred("its agent has an active run")
 
 
 def provenance_row(install: Install, workspace: Workspace | None, path: str) -> tuple[str, str] | None:

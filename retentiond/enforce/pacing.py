@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from retentiond.base.clock import Clock
 from retentiond.base.periods import FOREVER, MINUTE
-from retentiond.openclaw.sessions import RUNNING, Session, Store
+from retentiond.openclaw.sessions import Session, Store
 
 _QUIET_AFTER = 2 * MINUTE
-_LONG_RUN = 30 * MINUTE
 _BUSY_GAP = 0.9 * MINUTE  # A little under the usual interval, so that each pass gets its one.
 
 
@@ -27,6 +26,5 @@ class Pacer:
 
 
 def _in_use(session: Session, now: float) -> bool:
-    # Archiving dates an entry too, and a crash can leave one marked as running for good.
-    window = _LONG_RUN if session.protection == RUNNING else _QUIET_AFTER
-    return not session.archived and abs(now - (session.active or 0)) < window
+    # Archiving dates an entry too.
+    return session.seems_running(now) or (not session.archived and abs(now - (session.active or 0)) < _QUIET_AFTER)

@@ -9,12 +9,14 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from retentiond.base.errors import describe
+from retentiond.base.periods import MINUTE
 from retentiond.base.stamps import StampCache
 from retentiond.openclaw.config_file import dig
 from retentiond.openclaw.database import COMMIT_TAKES, StoreUnreadable, columns, connect, files_of
 from retentiond.openclaw.install import Agent
 
 MAX_STORE_FILE_BYTES = 512 << 20
+_LONG_RUN = 30 * MINUTE
 SessionKind = Literal["automation", "channel", "durable"]
 
 _AUTOMATION = re.compile(
@@ -43,6 +45,10 @@ class Session(NamedTuple):
     files: tuple[str, ...] = ()
     context_fill: float | None = None
     compactions: int = 0
+
+    def seems_running(self, now: float) -> bool:
+        """A crash can leave an entry marked as running for good, so the mark counts only for so long."""
+        return self.protection == RUNNING and abs(now - (self.active or 0)) < _LONG_RUN
 
 
 TORN = "its entry is unreadable"

@@ -137,8 +137,8 @@ def test_metrics_count_actions_and_hold_no_names(rig, tmp_path):
         for family in text_string_to_metric_families(textfile.read_text())
         for one in family.samples
     }
-    assert samples["retentiond_actions_total", "vault", "notes", "done"] == 1
-    assert samples["retentiond_removed_bytes_total", "notes"] == 5
+    assert samples["retentiond_actions_total", "vault", str(rig.data_dir), "notes", "done"] == 1
+    assert samples["retentiond_removed_bytes_total", str(rig.data_dir), "notes"] == 5
     assert note.name not in textfile.read_text()
 
 

@@ -116,6 +116,16 @@ def test_where_an_edit_cannot_be_made_safe_it_is_only_flagged(rig, obstacle):
     assert [item for item, _ in rig.vaulted()] == [str(note)]
 
 
+def test_a_gateway_that_seems_down_is_not_believed_while_its_store_shows_a_run(rig):
+    key = made_up_key()
+    memory = rig.write("MEMORY.md", f"- {key}\n")
+    rig.session("agent:main:main", 0, status="running")
+    rig.run("checks")
+    assert key in memory.read_text()
+    rig.pass_days(1, "checks")
+    assert key not in memory.read_text()
+
+
 def test_an_entry_is_removed_when_its_date_passes_without_any_write(rig):
     rig.configure('[checks.entries]\naction = "remove"')
     rig.clock.wall = 1_900_000_000  # 2030-03-17T17:46Z
