@@ -5,8 +5,7 @@ from functools import partial
 
 from retentiond.audit import access, disk, gateway_policy, holds, memory, mistakes, privacy
 from retentiond.base.errors import Problem
-from retentiond.base.findings import Finding
-from retentiond.layers.aging import failure_finding
+from retentiond.base.findings import Finding, failure_finding
 from retentiond.layers.world import World
 from retentiond.openclaw import gateway
 from retentiond.openclaw.maintenance import read_maintenance

@@ -23,10 +23,16 @@ def check(
     """
     from retentiond.base.clock import Clock
     from retentiond.config.loading import load
-    from retentiond.memory.once import check_install, check_paths
 
     loaded = load(config)
-    findings = check_paths(loaded, Clock(), paths) if paths else check_install(loaded, Clock())
+    if paths:
+        from retentiond.memory.paths import check_paths
+
+        findings = check_paths(loaded, Clock(), paths)
+    else:
+        from retentiond.memory.once import check_install
+
+        findings = check_install(loaded, Clock())
     fields = [finding.fields() for finding in findings]
     if as_json:
         print_json({"findings": fields})

@@ -20,7 +20,6 @@ from retentiond.daemon.reporter import Reporter
 from retentiond.daemon.scheduler import Scheduler
 from retentiond.daemon.watcher import Watcher
 from retentiond.engine.engine import Engine
-from retentiond.layers.world import require_apart
 from retentiond.openclaw.install import discover
 from retentiond.records.data_dir import prepare
 from retentiond.records.locks import sole_instance
@@ -34,7 +33,7 @@ _LEAST_SLEEP = 0.2
 def open_engine(config: LiveConfig, clock: Clock, log: EventLog, *, budgeted: bool) -> Iterator[Engine]:
     settings = config.current().settings
     try:
-        require_apart(os.path.realpath(settings.data_dir), discover(settings.openclaw))
+        discover(settings.openclaw).require_outside(os.path.realpath(settings.data_dir))
     except Problem as error:
         # A state directory that is not there yet is a finding, and the daemon waits for it.
         if isinstance(error, UsageError):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from retentiond.base.findings import failure_finding
 from retentiond.layers import archives, debris, files, notes, sessions, vault
-from retentiond.layers.aging import failure_finding
 from retentiond.layers.verdict import Judgement
 from retentiond.layers.world import World
 from retentiond.openclaw.install import Install

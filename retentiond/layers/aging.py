@@ -1,7 +1,5 @@
 """The rule that most layers share: an item stays for a period, and then goes."""
 
-from retentiond.base.errors import Problem, cause_and_remedy
-from retentiond.base.findings import Finding
 from retentiond.base.periods import FOREVER, MINUTE, show_duration
 from retentiond.config.values import NO_UNDO
 from retentiond.layers.verdict import FUTURE, Action, Verdict
@@ -28,15 +26,3 @@ class Period:
             verdict.action, verdict.reason = "keep", FUTURE if since > now + _SKEW else self._within
             verdict.then = "keep" if verdict.due == FOREVER else self.action
         return verdict
-
-
-def unreadable_findings(agent: str, unreadable: list[tuple[str, OSError]]) -> list[Finding]:
-    return [failure_finding(agent, path, error) for path, error in unreadable]
-
-
-def failure_finding(agent: str | None, item: str, error: BaseException) -> Finding:
-    """The same fault, seen by several layers, is one finding."""
-    cause, remedy = cause_and_remedy(error)
-    if isinstance(error, Problem) and error.item:
-        item, cause = error.item, cause.replace(error.item, "it")
-    return Finding("access", "unreadable", item, f"left as it is: {cause}", remedy, agent=agent)

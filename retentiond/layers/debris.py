@@ -6,10 +6,11 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
+from retentiond.base.findings import unreadable_findings
 from retentiond.base.folders import FileRef, find_file
 from retentiond.config.holds import Subject
 from retentiond.config.policy import Debris
-from retentiond.layers.aging import Period, unreadable_findings
+from retentiond.layers.aging import Period
 from retentiond.layers.verdict import Judgement, Verdict
 from retentiond.layers.world import World
 from retentiond.openclaw import archives, read_cache

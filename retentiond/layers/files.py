@@ -3,11 +3,12 @@
 import os
 from typing import NamedTuple
 
+from retentiond.base.findings import unreadable_findings
 from retentiond.base.folders import FileRef
 from retentiond.base.globs import may_contain, path_matches
 from retentiond.config.holds import Subject
 from retentiond.config.policy import FileRule, Policy
-from retentiond.layers.aging import Period, unreadable_findings
+from retentiond.layers.aging import Period
 from retentiond.layers.verdict import Judgement, Verdict
 from retentiond.layers.world import World
 from retentiond.openclaw.workspace import Workspace, is_own_state, kind_of, note_day

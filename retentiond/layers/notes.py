@@ -3,12 +3,13 @@
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+from retentiond.base.findings import unreadable_findings
 from retentiond.base.folders import FileRef
 from retentiond.base.moments import end_of_day
 from retentiond.base.periods import DAY, FOREVER
 from retentiond.config.holds import Subject
 from retentiond.config.policy import Notes, shared_notes
-from retentiond.layers.aging import Period, unreadable_findings
+from retentiond.layers.aging import Period
 from retentiond.layers.verdict import Judgement, Verdict
 from retentiond.layers.world import World
 from retentiond.openclaw.workspace import Workspace, may_hold_notes, note_day

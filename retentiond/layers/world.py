@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from retentiond.base.errors import UsageError
 from retentiond.base.folders import is_within
 from retentiond.base.periods import HOUR
 from retentiond.base.stamps import StampCache
@@ -45,7 +44,7 @@ class World:
         cls, now: float, settings: Settings, records: Records, vault_clock: float, recall: Recall, *, everything: bool
     ) -> "World":
         install = discover(settings.openclaw)
-        require_apart(records.folder, install)
+        install.require_outside(records.folder)
         holds = Holds(settings.holds, now, install.zone)
         return cls(settings, install, records, recall, now, vault_clock, holds, everything)
 
@@ -105,12 +104,3 @@ class World:
         roots = (workspace.root, workspace.memory_root)
         real = {os.path.realpath(path) for path in inner} | others
         return {path for path in real if path not in roots and any(is_within(path, root) for root in roots)}
-
-
-def require_apart(data_dir: str, install: Install) -> None:
-    """The vault must be where no agent reads it and no index quotes it."""
-    for workspace in install.workspaces:
-        if is_within(data_dir, workspace.root) or is_within(data_dir, workspace.memory_root):
-            raise UsageError(
-                f"data_dir: {data_dir} is inside the workspace {workspace.path}", "name a folder outside it"
-            )

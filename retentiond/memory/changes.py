@@ -11,7 +11,8 @@ from retentiond.config.values import NO_UNDO
 from retentiond.enforce import events
 from retentiond.enforce.gate import Gate
 from retentiond.enforce.memory_edits import Content, Purpose, keep_version
-from retentiond.memory.documents import MAX_FILE_BYTES, Scope, document
+from retentiond.memory.documents import Scope, document
+from retentiond.memory.limits import MAX_FILE_BYTES
 from retentiond.openclaw.workspace import kind_of
 from retentiond.records.baselines import Baseline
 

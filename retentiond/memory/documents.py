@@ -1,24 +1,17 @@
 """Which files the checks see, and in what form."""
 
-import errno
-import os
 from functools import cache
 from pathlib import Path
 
-from retentiond.base.findings import Finding
 from retentiond.base.folders import FileRef, read_file
 from retentiond.base.globs import may_contain, path_matches
 from retentiond.checks import BootstrapLimits, Context, Document, extra_globs, warm_up
 from retentiond.config.checks import Checks
 from retentiond.config.policy import shared_checks
 from retentiond.enforce.memory_edits import Content
-from retentiond.layers.aging import failure_finding
 from retentiond.layers.world import World
-from retentiond.openclaw.install import Install
+from retentiond.memory.limits import MAX_FILE_BYTES, bootstrap_limits
 from retentiond.openclaw.workspace import Workspace, kind_of, may_hold_memory
-
-MAX_FILE_BYTES = 16 << 20
-DEFAULT_LIMITS = BootstrapLimits(per_file=20_000, total=60_000, user_file=4_000)
 
 
 class Scope:
@@ -62,25 +55,5 @@ class Scope:
         return bootstrap_limits(self.world.install, self.workspace)
 
 
-def bootstrap_limits(install: Install, workspace: Workspace) -> BootstrapLimits:
-    def least(key: str, default: int) -> int:
-        values = (install.agent_setting(agent, key) for agent in workspace.agents)
-        return min(int(value) if type(value) in (int, float) and 1 <= value < 1e12 else default for value in values)
-
-    before_2026_8 = any(os.path.exists(agent.session_file) for agent in install.agents)
-    return BootstrapLimits(
-        least("bootstrapMaxChars", DEFAULT_LIMITS.per_file),
-        least("bootstrapTotalMaxChars", DEFAULT_LIMITS.total),
-        None if before_2026_8 else DEFAULT_LIMITS.user_file,
-    )
-
-
 def document(content: Content) -> Document:
     return Document(content.item, content.relative, kind_of(content.relative), content.data, content.file.mtime)
-
-
-def unchecked(agent: str | None, item: str, error: Exception) -> Finding:
-    if isinstance(error, OSError) and error.errno == errno.EFBIG:
-        reason = f"not checked, because it is larger than {MAX_FILE_BYTES >> 20} MiB"
-        return Finding("access", "too-large", item, reason, "split it, or move it out of the workspace", agent=agent)
-    return failure_finding(agent, item, error)

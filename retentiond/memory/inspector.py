@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from retentiond import checks
 from retentiond.base.board import Board
 from retentiond.base.errors import Problem
-from retentiond.base.findings import Finding
+from retentiond.base.findings import Finding, failure_finding, unreadable_findings
 from retentiond.base.periods import MINUTE
 from retentiond.base.stamps import Stamp, is_settled
 from retentiond.checks import Hit
 from retentiond.enforce import events
 from retentiond.enforce.gate import Gate, Tally
 from retentiond.enforce.memory_edits import Content, edit
-from retentiond.layers.aging import failure_finding, unreadable_findings
 from retentiond.layers.world import World
 from retentiond.memory.changes import Changes
-from retentiond.memory.documents import Scope, document, unchecked
+from retentiond.memory.documents import Scope, document
+from retentiond.memory.limits import unchecked
 from retentiond.memory.proposals import proposals
 from retentiond.openclaw.workspace import Workspace, kind_of
 from retentiond.records.steps import Step

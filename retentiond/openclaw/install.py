@@ -7,7 +7,8 @@ from datetime import tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from retentiond.base.errors import Problem, describe
+from retentiond.base.errors import Problem, UsageError, describe
+from retentiond.base.folders import is_within
 from retentiond.base.moments import host_zone
 from retentiond.config.settings import OpenClaw
 from retentiond.openclaw.config_file import GatewayConfig, dig, read_config, text_at
@@ -56,6 +57,14 @@ class Install:
 
     def user_path(self, path: str) -> str:
         return _user_path(path, self.home, self.state_dir)
+
+    def require_outside(self, data_dir: str) -> None:
+        """The vault must be where no agent reads it and no index quotes it."""
+        for space in self.workspaces:
+            if is_within(data_dir, space.root) or is_within(data_dir, space.memory_root):
+                raise UsageError(
+                    f"data_dir: {data_dir} is inside the workspace {space.path}", "name a folder outside it"
+                )
 
     def workspace_of(self, path: str) -> tuple[Workspace, str] | None:
         """The innermost workspace that holds a path, and the path inside it."""

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from retentiond.base.findings import Finding
+from retentiond.base.findings import Finding, failure_finding, unreadable_findings
 from retentiond.base.periods import show_time
 from retentiond.engine.looking import View
 from retentiond.layers import archives, judge_all
-from retentiond.layers.aging import failure_finding, unreadable_findings
 from retentiond.layers.world import World
 from retentiond.register import curated, derived, history
 from retentiond.register.judged import row_of

@@ -10,7 +10,7 @@ from retentiond.checks.reporting import applies
 from retentiond.config.policy import shared_checks
 from retentiond.layers.aging import Period
 from retentiond.layers.world import World
-from retentiond.memory.documents import MAX_FILE_BYTES
+from retentiond.memory.limits import MAX_FILE_BYTES
 from retentiond.openclaw.workspace import Workspace, is_own_state, kind_of, may_hold_memory
 from retentiond.register.judged import tier_of
 from retentiond.register.rows import Row, kept
