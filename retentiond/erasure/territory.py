@@ -9,6 +9,7 @@ from retentiond.base.folders import FileRef, find_file, is_within, walk
 from retentiond.erasure.places import Place, Result
 from retentiond.layers.world import World
 from retentiond.openclaw import lineage, outlets, read_cache, tables, transcripts
+from retentiond.openclaw.disk import originals_dir
 from retentiond.openclaw.workspace import kind_of
 
 _REPORTS = ("status.json", "findings.json", "redo-")
@@ -23,7 +24,7 @@ class Territory:
         self._session_folders = {
             os.path.realpath(folder): agent
             for agent in reversed(install.agents)
-            for folder in (agent.sessions_dir, transcripts.originals_dir(agent))
+            for folder in (agent.sessions_dir, originals_dir(agent))
         }
         self._caches, self._logs = read_cache.cache_dirs(install.state_dir), outlets.log_files(install)
         self._vaulted = {records.vault.path(item.token): item for item in records.catalog.items()}

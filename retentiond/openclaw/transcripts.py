@@ -23,10 +23,6 @@ class SessionFile(NamedTuple):
     session_id: str | None = None
 
 
-def originals_dir(agent: Agent) -> str:
-    return f"{os.path.dirname(agent.sessions_dir)}/session-sqlite-import-archive"
-
-
 def session_file(agent: Agent, relative: str) -> SessionFile | None:
     """What a file is, by its path below the agent's sessions folder or its folder of originals."""
     folder, _, name = relative.rpartition("/")
