@@ -262,7 +262,7 @@ def test_in_the_jsonl_era_a_quoting_sidecar_goes_and_a_live_transcript_stays(sce
     scene.sample.database("work").unlink()
     folder = scene.sample.sessions_dir("work")
     entries = {f"agent:work:{name}": {"sessionId": name, "updatedAt": 1} for name in ("quiet", "talker")}
-    write(folder / "sessions.json", json.dumps(entries), 0)
+    write(folder / "sessions.json", json.dumps(entries | {"agent:work:cron:job": {"updatedAt": 1}}), 0)
     write(folder / "quiet.jsonl", event("Hello."), 0)
     for name in ("quiet.trajectory.jsonl", "talker.jsonl", "orphan.jsonl", "old.jsonl.reset.2026-01-01T00-00-00.000Z"):
         write(folder / name, event(TEXT), 0)

@@ -153,7 +153,7 @@ def test_a_kill_at_each_step_leaves_a_working_gateway_and_the_next_run_finishes(
     done = story.run(*erase, stdin=CANARY)
     if not _is_recent(story.gateway.release):
         # There dreaming runs as a subagent, whose prompt the Gateway keeps in memory.
-        assert {place["kind"] for place in json.loads(done.stdout)["remaining"]} == {"run", "pages"}
+        assert {place["kind"] for place in json.loads(done.stdout)["remaining"]} == {"run", "pages"}, done.stdout
         story.gateway.stop()
         done = story.run(*erase, stdin=CANARY)
         story.gateway.start()
