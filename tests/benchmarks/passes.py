@@ -99,7 +99,7 @@ def idle(folder, minutes=4):
         ours = (
             f"{share:.3%} of a core, {status_of(pid, 'VmRSS') / 1024:.0f} MiB, {rate:g} write a minute of {largest:,} B"
         )
-        peer = f"the Gateway: {status_of(gateway.pid, 'VmRSS') / 1024:.0f} MiB"
+        peer = f"the Gateway: {status_of(states.serving_pid(gateway), 'VmRSS') / 1024:.0f} MiB"
         yield Row("Idle: 2 agents, 500 sessions, 1,000 memory files", ours, peer, "", share <= 0.0005 and rate <= 1)
 
 

@@ -6,12 +6,12 @@ import time
 from contextlib import contextmanager
 
 from retentiond.config.loading import load
-from retentiond.openclaw.gateway import connect
+from retentiond.openclaw.gateway import ARCHIVE_BATCH, connect
 from retentiond.openclaw.install import discover
+from retentiond.openclaw.sessions import Session
 from tests.benchmarks import states
-from tests.benchmarks.measuring import Row, cost_of, cpu_seconds, main_thread_seconds
+from tests.benchmarks.measuring import Row, cpu_seconds, main_thread_seconds
 from tests.real.beside import rig_beside
-from tests.support.process import PROGRAM
 
 
 @contextmanager
@@ -55,20 +55,25 @@ def archiving(folder):
                 connection.call(
                     "sessions.patch", {"key": key, "archived": True, "expectedSessionId": rows[key]["sessionId"]}
                 )
-        peer = 200 / (time.perf_counter() - started)
+            peer, started = 200 / (time.perf_counter() - started), time.perf_counter()
+            bulk = [Session(key, rows[key]["sessionId"]) for key in rows if "project-" in key and key.endswith("7")]
+            for start in range(0, 500, ARCHIVE_BATCH):
+                connection.archive("main", bulk[start : start + ARCHIVE_BATCH])
+            limit = 500 / (time.perf_counter() - started)
         rig.configure(_only(["agent:main:project-*[56]"]))
         with _answer_times(gateway) as times:
-            cost = cost_of([*PROGRAM, "run", "--once", "--config", rig.config])
-        assert len(gateway.sessions(archived=True)) == 1220
-        rate = 1000 / cost.wall
-        ours = f"{rate:.0f} a second; other calls wait {statistics.median(times):.2f} s, at most {max(times):.2f} s"
-        yield Row(
-            "Archive 1,000 of 5,000 sessions, whole process",
-            ours,
-            f"one RPC at a time: {peer:.0f} a second",
-            f"{rate / peer:.1f}x",
-            rate >= 4 * peer,
-        )
+            seconds = _sessions_pass(rig)
+        assert len(gateway.sessions(archived=True)) == 1720
+        rate, waits = 1000 / seconds, f"{statistics.median(times):.2f} s, at most {max(times):.2f} s"
+        beside = f"one RPC at a time: {peer:.0f} a second; bare batches: {limit:.0f}"
+        ours = f"{rate:.0f} a second; other calls wait {waits}"
+        yield Row("Archive 1,000 of 5,000 sessions", ours, beside, f"{rate / peer:.1f}x", rate >= 4 * peer)
+
+
+def _sessions_pass(rig):
+    daemon = rig.spawn("--once")
+    assert daemon.wait(600) == 0
+    return daemon.expect("pass.done", layer="sessions")["duration_ms"] / 1000
 
 
 def deleting(folder):
@@ -79,11 +84,12 @@ def deleting(folder):
         gateway.start()
         gateway.call("sessions.delete", {"key": "agent:main:cron:job1"})  # The first call loads code.
         rig.configure(_only(["agent:main:cron:job*00"]))
-        before, cpu = len(gateway.sessions()), cpu_seconds(gateway.pid)
-        main_thread = main_thread_seconds(gateway.pid)
-        cost = cost_of([*PROGRAM, "run", "--once", "--config", rig.config])
-        cpu, main_thread = cpu_seconds(gateway.pid) - cpu, main_thread_seconds(gateway.pid) - main_thread
+        pid = states.serving_pid(gateway)
+        before, cpu = len(gateway.sessions()), cpu_seconds(pid)
+        main_thread = main_thread_seconds(pid)
+        seconds = _sessions_pass(rig)
+        cpu, main_thread = cpu_seconds(pid) - cpu, main_thread_seconds(pid) - main_thread
         count = before - len(gateway.sessions())
-        ours = f"{cost.wall / count:.2f} s each; the Gateway spends {cpu / count:.2f} s CPU"
+        ours = f"{seconds / count:.2f} s each; the Gateway spends {cpu / count:.2f} s CPU"
         ours += f", {main_thread / cpu:.0%} of it on its main thread"
         yield Row(f"Delete {count} of 5,000 sessions", ours)

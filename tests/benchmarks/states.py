@@ -1,6 +1,7 @@
 """The inputs. Session stores are imported by the real OpenClaw, once, and kept in the tests' cache."""
 
 import hashlib
+import json
 import os
 import random
 import shutil
@@ -39,6 +40,11 @@ def imported(name, ages, home, release=DEFAULT_RELEASE):
             os.utime(kept)
     shutil.copytree(kept, home / ".openclaw")
     return Gateway(release, home=home, start=False)
+
+
+def serving_pid(gateway):
+    """The process that was started may be only a launcher."""
+    return json.loads(next(gateway.state_dir.glob("tmp/*/gateway.state.lock")).read_text())["pid"]
 
 
 def add_archive_files(folder, count, days_old, content=b"x" * 100):

@@ -9,7 +9,8 @@ from retentiond.openclaw.sample import write
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "America/Santiago"])
-def test_over_a_year_each_item_stays_through_its_last_day_and_no_longer(rig, zone):
+def test_over_a_year_each_item_stays_through_its_last_day_and_no_longer(rig, zone, monkeypatch):
+    monkeypatch.setattr("retentiond.enforce.unlinking._GRACE", 0.0)  # No writer races these passes.
     rig.sample.config["agents"]["defaults"]["userTimezone"] = zone
     rig.sample.save_config()
     local, first = ZoneInfo(zone), date(2031, 1, 1)
