@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def start() -> None:
@@ -9,6 +10,8 @@ def start() -> None:
     gc.set_threshold(100_000)
     # Its search for plugins reads every installed package, and no plugin should see the config.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    # A terminal that lacks a character must not end the command.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     from retentiond.cli.app import main
 
     try:

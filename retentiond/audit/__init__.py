@@ -1,7 +1,8 @@
 """What `doctor` finds, and the daemon logs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from retentiond.audit import access, disk, gateway_policy, holds, memory, mistakes, privacy
 from retentiond.base.errors import Problem
@@ -15,9 +16,19 @@ Part = Callable[[], Iterator[Finding]]
 
 
 def audit(world: World) -> list[Finding]:
-    """Calls no Gateway and starts no program. A part that cannot be read is a finding, and the rest goes on."""
+    """Calls no Gateway and starts no program."""
+    return _run(chain(_config_parts(world), _parts(world)))
+
+
+def audit_config(world: World) -> list[Finding]:
+    """Only what says that our own config does less than its writer thinks."""
+    return _run(_config_parts(world))
+
+
+def _run(parts: Iterable[tuple[str | None, str, Part]]) -> list[Finding]:
+    """A part that cannot be read is a finding, and the rest goes on."""
     findings: dict[object, Finding] = {}
-    for agent, place, part in _parts(world):
+    for agent, place, part in parts:
         try:
             for finding in part():
                 findings.setdefault(finding.key, finding)
@@ -37,6 +48,16 @@ def gateway_findings(world: World) -> list[Finding]:
         return [Finding("access", rule, world.install.state_dir, f"{error.reason}, so session actions wait", remedy)]
 
 
+def _config_parts(world: World) -> Iterator[tuple[str | None, str, Part]]:
+    theirs = read_maintenance(world.install, find_release(world.install))
+    for part in (
+        partial(mistakes.of_config, world),
+        partial(mistakes.of_rules, world),
+        partial(holds.of_config, world, theirs),
+    ):
+        yield None, world.install.state_dir, part
+
+
 def _parts(world: World) -> Iterator[tuple[str | None, str, Part]]:
     """Each with the place that the layers name too, so that one fault is one finding."""
     install = world.install
@@ -44,8 +65,6 @@ def _parts(world: World) -> Iterator[tuple[str | None, str, Part]]:
     theirs = read_maintenance(install, release)
     for part in (
         partial(access.of_install, world, release),
-        partial(mistakes.of_config, world),
-        partial(holds.of_config, world, theirs),
         partial(gateway_policy.of_install, world, theirs),
         partial(privacy.of_install, world),
         partial(memory.of_install, world, release),

@@ -22,7 +22,7 @@ from retentiond.openclaw.workspace import Workspace, may_hold_memory
 def of_config(world: World, theirs: Maintenance) -> Iterator[Finding]:
     active = world.holds.active
     for hold in world.settings.holds:
-        if hold not in active:
+        if world.now >= hold.ends(world.install.zone):
             reason = f"ended at {show_time(hold.ends(world.install.zone))}, and protects nothing now"
             yield found("hold-expired", _name(hold), reason, hold.agent)
     unmatched, saw_everything = set(active), True
@@ -103,7 +103,10 @@ def _archives(agent: Agent, world: World) -> Iterator[Subject]:
 
 def _files(workspace: Workspace, world: World, unreadable: list[tuple[str, OSError]]) -> Iterator[Subject]:
     globs = [rule.match.lower() for policy in world.policies(workspace) for rule in policy.files]
-    globs += (f"{workspace.relative(hold.match) or hold.match}/*".lower() for hold in world.holds.active)
+    for hold in world.holds.active:
+        # A hold may start at any folder above the workspace.
+        parts = hold.match.lower().split("/")
+        globs += ("/".join([*parts[start:], "*"]) for start in range(len(parts)))
 
     def enter(folder: str) -> bool:
         return may_hold_memory(folder) or any(may_contain(glob, folder.lower()) for glob in globs)

@@ -28,6 +28,9 @@ RULES = {
     "missing-workspace": Rule("access", "warning", "mount it at that path, or correct it in OpenClaw's config"),
     "unknown-agent": Rule("config", "warning", "name one of the agents: {agents}"),
     "unknown-variable": Rule("config", "warning", "unset it, or spell it as RETENTIOND_NOTES__KEEP is spelled"),
+    "rule-unmatched": Rule(
+        "config", "info", 'if it should, correct its match: "archive/**" is all below that folder of the workspace'
+    ),
     "hold-unmatched": Rule("config", "warning", "correct its match; `retentiond register` lists the names"),
     "hold-expired": Rule("config", "warning", "remove the hold, or give it a later until"),
     "hold-threatened": Rule("gateway-policy", "critical", _LEAVE_IT_TO_US + "; unset resetArchiveRetention"),

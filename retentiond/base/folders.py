@@ -123,9 +123,7 @@ def walk(
     """The regular files that `want` picks by relative path, in the folders that `enter` picks."""
 
     def visit(folder: int, prefix: str, depth: int) -> Iterator[FileRef]:
-        with os.scandir(folder) as listing:
-            entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
-        for name, is_folder in entries:
+        for name, is_folder in _entries(folder):
             relative = prefix + name
             try:
                 if not is_folder:
@@ -151,6 +149,11 @@ def walk(
         return
     except OSError as error:
         unreadable.append((root, error))
+
+
+def _entries(folder: int) -> Iterator[tuple[str, bool]]:
+    with os.scandir(folder) as listing:
+        yield from ((entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing)
 
 
 def is_within(path: str, folder: str) -> bool:

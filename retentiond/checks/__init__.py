@@ -1,8 +1,10 @@
 """The checks on memory files. Each is pure: text and policy in, findings and proposed edits out."""
 
+import codecs
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
+from retentiond.base.findings import Finding
 from retentiond.checks import entries, injection, overwrite, secrets
 from retentiond.checks.budget import check_budget
 from retentiond.checks.overwrite import check_change, check_vanished, extra_globs
@@ -42,6 +44,9 @@ TEXT_CHECKS: dict[str, Callable[[Document, Checks, Context], Iterable[Hit]]] = {
 def check_text(document: Document, policy: Checks, context: Context, only: Collection[str] | None = None) -> list[Hit]:
     """Run the checks that need only this file. One check's edits never overlap; those of two checks may."""
     hits: list[Hit] = []
+    if document.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        reason = "is saved as UTF-16, which neither the checks nor OpenClaw can read"
+        hits.append(Hit(Finding("access", "not-utf-8", document.item, reason, "Save it as UTF-8.")))
     for name, check in TEXT_CHECKS.items():
         section = getattr(policy, name)
         if (only is None or name in only) and applies(section, document.relative):

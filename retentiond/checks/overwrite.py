@@ -14,7 +14,7 @@ from retentiond.config.checks import Checks, Overwrite
 # OpenClaw tells the agent to delete the first and to keep rewriting the second.
 _SCRATCH = ("BOOTSTRAP.md", "HEARTBEAT.md")
 _SMALLEST_LOSS = 200
-_RESTORE = "If that was not meant, put the prior version back: `retentiond restore` has it for a curated file."
+_RESTORE = "If that was not meant, go back: `retentiond restore PATH --replace`, for a curated file."
 
 
 def check_change(

@@ -58,10 +58,9 @@ def ledger(
 
     if any(not re.fullmatch(r"\d{1,18}:[0-9a-f]{32}", one) for one in head or ()):
         raise UsageError("--head takes the ledger_head of a daemon.summary line, such as 1234:9f0c...")
-    if item and "/" in item and not item.startswith("agent:"):
-        item = os.path.abspath(os.path.expanduser(item))
     named = {"layer": layer, "agent": agent, "action": action, "outcome": outcome}
-    equal = {name: value.lower() for name, value in named.items() if value} | ({"item": item} if item else {})
+    equal = {name: value.lower() for name, value in named.items() if value}
+    ending = item and (os.path.abspath(os.path.expanduser(item)) if item.startswith(("./", "../", "~")) else item)
     times = {
         name: moment_of(text, f"--{name}", ahead=False) for name, text in (("since", since), ("until", until)) if text
     }
@@ -69,24 +68,30 @@ def ledger(
         if task:
             raise typer.Exit(0 if _verify(records, head or [], as_json) else 1)
         limit = limit or (None if as_json else _USUAL_LIMIT)
-        filters: dict[str, Any] = equal | times | ({"id": entry_id} if entry_id else {})
+        filters: dict[str, Any] = equal | times | {"ending": ending} | ({"id": entry_id} if entry_id else {})
         entries = records.ledger.entries(newest_first=bool(limit), **filters)
         listed = reversed(list(islice(entries, limit))) if limit else entries
-        pending = [] if entry_id or until else _pending(records, equal)
+        pending = [] if entry_id or until else _pending(records, equal, ending)
         rows = chain((entry.fields() for entry in listed), pending)
         if as_json:
             _stream_json(records.ledger.head(), rows)
+        elif shown := list(rows):
+            _print_table(shown, limit)
         else:
-            _print_table(list(rows), limit)
+            say("No entries.")
+            for name, value in equal.items():
+                if value not in (known := records.ledger.values_of(name)) and known:
+                    say(f"No entry has the {name} {value}; there are: {', '.join(known)}.")
 
 
-def _pending(records: "Records", equal: dict[str, str]) -> list[dict[str, Any]]:
+def _pending(records: "Records", equal: dict[str, str], ending: str | None) -> list[dict[str, Any]]:
     """Intents that are under way, or that a crash left for the next start."""
     rows = (
         {"id": None, "at": show_time(at), "bytes": step.size}
         | {name: getattr(step, name) for name in ("action", "outcome", "layer", "agent", "item", "reason")}
         for _, at, steps in records.unsettled()
         for step in steps
+        if not ending or f"/{step.item}".endswith(f"/{ending}")
     )
     return [row for row in rows if all(row[name] == value for name, value in equal.items())]
 
@@ -101,9 +106,6 @@ def _stream_json(head: str, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def _print_table(rows: list[dict[str, Any]], limit: int | None) -> None:
-    if not rows:
-        say("No entries.")
-        return
     cells = (
         (
             row["id"] or "-",
@@ -131,12 +133,14 @@ def _verify(records: "Records", heads: list[str], as_json: bool) -> bool:
             if not records.vault.is_whole(copy) and records.still_holds(copy):
                 result.faults.append(f"the vault copy of entry {copy.entry_id} is missing or damaged")
             advance(number)
+    pending = sum(len(steps) for _, _, steps in records.unsettled())
     if as_json:
         print_json(
             {
                 "ok": not result.faults,
                 "entries": result.rows,
                 "vault_items": len(copies),
+                "pending": pending,
                 "head": result.head,
                 "faults": result.faults,
             }
@@ -148,4 +152,9 @@ def _verify(records: "Records", heads: list[str], as_json: bool) -> bool:
             f"{count_of(result.rows, 'entry', 'entries')} and {count_of(len(copies), 'vault copy', 'vault copies')}"
         )
         say(f"{'NOT verified' if result.faults else 'Verified'}: {checked}; head {result.head}")
+        if pending:
+            say(
+                f"{count_of(pending, 'action')} under way, or cut off by a crash; `run` or `restore` settles that.",
+                "yellow",
+            )
     return not result.faults

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from retentiond.base.errors import Problem, UsageError
+from retentiond.base.periods import show_time
 from retentiond.cli.options import AsJson, ConfigFile, moment_of
 from retentiond.cli.output import count_of, print_json, progress, say
 
@@ -49,30 +50,29 @@ def restore(
     start, live = moment_of(since, "--since", ahead=False) if since else None, LiveConfig(config)
     with Records(live.current().settings.data_dir, write=True) as records:
         gate = Gate(live, records, Clock(), Silent(), daemon=False)
-        gate.catch_up()
+        recovered = gate.catch_up()
         if start is None:
             chosen = list({item.token: item for item in (_find(records, name) for name in items or ())}.values())
         else:
             chosen = restoring.left_since(records, start, with_versions=replace)
         results = []
         with progress("Restoring", len(chosen)) as advance:
-            for step in restoring.restore(gate, list(zip(chosen, _targets(chosen, to), strict=True)), replace=replace):
-                results.append(_describe(step, step.cause == restoring.IN_PLACE))
+            for item, step in restoring.restore(
+                gate, list(zip(chosen, _targets(chosen, to), strict=True)), replace=replace
+            ):
+                results.append(_describe(item, step, step.cause == restoring.IN_PLACE))
                 advance(len(results))
     if as_json:
-        print_json({"items": results})
+        print_json({"recovered": len(recovered), "items": results})
     else:
-        for one in results:
-            say(
-                f"{one['outcome']:<10}{one['item']}" + (f": {one['reason']}" if one["reason"] else ""),
-                "red" if one["reason"] else None,
-            )
-        say(f"{count_of(sum(one['outcome'] == 'restored' for one in results), 'item')} restored.")
+        _print(results, len(recovered))
     raise typer.Exit(1 if any(one["outcome"] == "failed" for one in results) else 0)
 
 
 def _find(records: "Records", name: str) -> "VaultItem":
     """The newest copy of a path. A path may be given from its end, such as `memory/2026-05-10.md`, if only one fits."""
+    from retentiond.enforce.restoring import DISPLACED
+
     if name.isdecimal() and len(name) < 18:
         if found := list(records.catalog.items(entry_id=int(name))):
             return found[0]
@@ -90,7 +90,8 @@ def _find(records: "Records", name: str) -> "VaultItem":
         raise Problem(f"the vault has no copy of {name}", "`retentiond ledger --item PATH` shows what became of it")
     if len(paths := sorted({one.item for one in found})) > 1:
         raise UsageError(f"{name} could mean more than one item:\n" + "\n".join(paths))
-    return found[-1]
+    # Asked twice, it must not bring back what the first time displaced.
+    return ([one for one in found if one.layer != DISPLACED] or found)[-1]
 
 
 def _targets(items: list["VaultItem"], to: Path | None) -> list[str | None]:
@@ -108,13 +109,31 @@ def _targets(items: list["VaultItem"], to: Path | None) -> list[str | None]:
     ]
 
 
-def _describe(step: "Step", in_place: bool) -> dict[str, Any]:
+def _describe(item: "VaultItem", step: "Step", in_place: bool) -> dict[str, Any]:
     outcome = "restored" if step.outcome == "done" else "in place" if in_place else "failed"
-    reason = "; ".join(filter(None, (step.cause, step.remedy))) if outcome == "failed" else None
     return {
         "item": step.item,
         "outcome": outcome,
-        "reason": reason,
-        "bytes": step.size,
+        "reason": "; ".join(filter(None, (step.cause, step.remedy))) if outcome == "failed" else None,
+        "bytes": item.size,
+        "from_id": item.entry_id,
+        "vaulted_at": show_time(item.at),
+        "replaced": outcome == "restored" and step.action == "replace",
         "ledger_id": step.entry_id or None,
     }
+
+
+def _print(results: list[dict[str, Any]], recovered: int) -> None:
+    if recovered:
+        say(f"Settled {count_of(recovered, 'action')} that a crash had cut off; what had not left is back in place.")
+    for one in results:
+        if one["reason"]:
+            say(f"{one['outcome']:<10}{one['item']}: {one['reason']}", "red")
+        else:
+            say(f"{one['outcome']:<10}{one['item']} (entry {one['from_id']}, of {one['vaulted_at']})")
+        if one["replaced"]:
+            say(
+                f"          What it replaced is in the vault: `retentiond restore {one['ledger_id']} --replace`",
+                "yellow",
+            )
+    say(f"{count_of(sum(one['outcome'] == 'restored' for one in results), 'item')} restored.")

@@ -3,6 +3,7 @@ from typing import Any
 
 import typer
 
+from retentiond.base.errors import UsageError
 from retentiond.base.periods import MINUTE, show_age, show_time
 from retentiond.cli.options import AsJson, ConfigFile
 from retentiond.cli.output import count_of, print_findings, print_json, say, table
@@ -19,17 +20,24 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
       retentiond status
       retentiond status --json
     """
-    from retentiond.config.loading import load
+    from retentiond.config.loading import data_dir_despite_errors, load
     from retentiond.records.locks import daemon_is_running
     from retentiond.records.status import read_report
 
-    loaded, now = load(config), time.time()
-    folder = str(loaded.settings.data_dir)
-    running, report = daemon_is_running(folder), read_report(folder, "status") or {}
+    try:
+        loaded = load(config)
+        folder, configured = str(loaded.settings.data_dir), {"mode": loaded.mode, "mode_source": loaded.mode_source}
+    except UsageError:
+        # A daemon outlives a broken edit, and that is just when its state matters.
+        if not ((place := data_dir_despite_errors(config)) and daemon_is_running(str(place))):
+            raise
+        folder, configured = str(place), {"mode": "warn", "mode_source": "invalid config"}
+    running, now = daemon_is_running(folder), time.time()
+    report: dict[str, Any] = read_report(folder, "status") or {}
     findings = read_report(folder, "findings") or {"count": 0, "findings": []}
     problems = _problems(report, now) if running else ["the daemon is not running"]
     if not running or not report:
-        report |= {"mode": loaded.mode, "mode_source": loaded.mode_source}
+        report |= configured
     if as_json:
         times = {name: show_time(report[name]) for name in ("started", "heartbeat") if name in report}
         layers = {
@@ -67,6 +75,8 @@ def _print(report: dict[str, Any], findings: dict[str, Any], problems: list[str]
     say(f"Mode: {report['mode']} (from {report['mode_source']})")
     if "layers" not in report:
         return
+    for line in (report["config_rejected"] or "").splitlines() if running else ():
+        say(f"  {line}", "red")
     if running:
         watcher = report["watcher"]
         say(

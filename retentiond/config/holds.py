@@ -1,22 +1,27 @@
 """Holds: what must stay whatever the rules say."""
 
+import fnmatch
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from typing import Annotated, NamedTuple
+from unicodedata import normalize
 
 from pydantic import AfterValidator, PlainValidator
 
 from retentiond.base.globs import loose_pattern
 from retentiond.base.moments import end_of_day, parse_date
 from retentiond.base.periods import FOREVER
-from retentiond.config.values import AnyCase, Name, Section
+from retentiond.config.values import AnyCase, Name, Section, refuse_braces
 
 
 def _held_name(match: str) -> str:
-    if ".." in match.split("/"):
-        raise ValueError('must stay inside the workspace; write a path such as "memory/2026-05-*"')
-    return os.path.normpath(os.path.expanduser(match.replace("\\", "/"))) if "/" in match or "\\" in match else match
+    path = os.path.expandvars(refuse_braces(match).replace("\\", "/"))
+    if ".." in path.split("/") or not path.strip("./"):
+        raise ValueError('must name something inside the workspace, such as "memory/2026-05-*", or "*" for everything')
+    return os.path.normpath(os.path.expanduser(path)) if "/" in path else path
 
 
 def _until(value: object) -> date:
@@ -48,8 +53,13 @@ class Subject(NamedTuple):
 class Holds:
     """The holds that are in force at one moment."""
 
-    def __init__(self, holds: Sequence[Hold], now: float, zone: tzinfo) -> None:
-        self.active = [hold for hold in holds if now < hold.ends(zone)]
+    def __init__(self, holds: Sequence[Hold], now: float, zone: tzinfo, agents: Collection[str]) -> None:
+        """A hold whose agent is not among `agents` may be mistyped, so it applies to all of them."""
+        self.active = [
+            hold if hold.agent is None or hold.agent in agents else hold.model_copy(update={"agent": None})
+            for hold in holds
+            if now < hold.ends(zone)
+        ]
 
     def reason(self, subject: Subject) -> str | None:
         """Why this item must stay, or None if no hold applies."""
@@ -64,15 +74,22 @@ class Holds:
 
 
 def covers(hold: Hold, subject: Subject) -> bool:
-    """Holds match generously: in any letter case, as a glob or letter for letter, and all below a folder."""
     if hold.agent is not None and subject.agents and hold.agent not in subject.agents:
         return False
-    exact, literal = loose_pattern(hold.match), hold.match.lower()
-    below, shallow = loose_pattern(hold.match + "/*"), loose_pattern(hold.match.replace("**/", ""))
-    return any(
-        exact.match(name) or below.match(name) or shallow.match(name) or f"{name.lower()}/".startswith(literal + "/")
-        for name in subject.names
-    )
+    finds = _pattern(hold.match).search
+    return any(finds(name if name.isascii() else normalize("NFC", name)) for name in subject.names)
+
+
+@lru_cache(maxsize=1024)
+def _pattern(match: str) -> re.Pattern[str]:
+    """Generous, because a hold that misses costs history and one that overreaches only keeps it.
+
+    It may start at any folder, or after a key's agent. It may stop at a folder, or short of a note's slug or `.md`.
+    """
+    spelled = normalize("NFC", match).strip("/")
+    globs = (fnmatch.translate(glob)[:-2] for glob in dict.fromkeys((spelled, spelled.replace("**/", ""))))
+    core = "|".join((*globs, re.escape(spelled)))
+    return re.compile(rf"(?:^|/|^agent:[^:]*:)(?:{core})(?:\Z|/|(?:-[^/]*)?\.md\Z)", re.IGNORECASE)
 
 
 def _could_be_a_key_of(hold: Hold, subject: Subject) -> bool:

@@ -1,10 +1,12 @@
 """Finds the config file, reads it, and follows it as it changes."""
 
 import os
+import re
 import threading
 import time
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,6 +62,15 @@ def load(named: Path | None = None, mode: Mode | None = None) -> Config:
     else:
         source = str(path) if "mode" in settings.model_fields_set else "default"
     return Config(settings, path, mode or settings.mode, source)
+
+
+def data_dir_despite_errors(named: Path | None) -> Path | None:
+    """Where a daemon that has rejected this config keeps its records, if that much can still be read."""
+    with suppress(UsageError, ValueError):
+        path = next(filter(_may_exist, candidates(named)), None)
+        line = path and re.search(r"(?m)^\s*data_dir\s*=.*", read_named_file(path, "config file"))
+        return Settings(**tomllib.loads(line[0].strip() if line else "")).data_dir
+    return None
 
 
 def read_named_file(path: Path, what: str) -> str:

@@ -3,11 +3,23 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from retentiond.base.globs import loose_pattern
 from retentiond.base.periods import DAY, FOREVER
 from retentiond.config.checks import Checks
-from retentiond.config.values import AnyCase, Count, Duration, Name, Repeat, Section, Size, Undo, WorkspaceGlob
+from retentiond.config.values import (
+    AnyCase,
+    Count,
+    Duration,
+    Name,
+    Repeat,
+    Section,
+    Size,
+    Undo,
+    WorkspaceGlob,
+    refuse_braces,
+)
 
 _S = TypeVar("_S", bound=Section)
 
@@ -19,7 +31,7 @@ class Archives(Section):
 
 
 class SessionRule(Section):
-    match: Name
+    match: Annotated[Name, AfterValidator(refuse_braces)]
     stale_after: Duration | None = None
     action: Annotated[Literal["delete", "archive", "keep"], AnyCase] | None = None
 
@@ -28,6 +40,11 @@ class SessionRule(Section):
         if self.stale_after is None and self.action is None:
             raise ValueError("a rule needs an action, a stale_after or both")
         return self
+
+    def matches(self, key: str) -> bool:
+        """The glob may leave out `agent:<id>:`."""
+        pattern = loose_pattern(self.match)
+        return bool(pattern.match(key) or (key.startswith("agent:") and pattern.match(key.split(":", 2)[-1])))
 
 
 class Sessions(Section):

@@ -1,6 +1,7 @@
 """The types that settings are made of."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -41,7 +42,14 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def refuse_braces(glob: str) -> str:
+    if re.search(r"\{[^{}]*,[^{}]*\}", glob):
+        raise ValueError('braces such as "{a,b}" are not expanded; write one table for each')
+    return glob
+
+
 def _inside_workspace(glob: str) -> str:
+    refuse_braces(glob)
     parts = [part for part in glob.strip().split("/") if part not in ("", ".")]
     if not parts or glob.strip().startswith(("/", "~")) or ".." in parts:
         raise ValueError('must stay inside the workspace; write a relative glob such as "archive/*.md"')

@@ -1,5 +1,8 @@
 """The one function that edits a memory file. It loses no concurrent write, and OpenClaw goes on trusting the file."""
 
+import os
+import time
+
 from retentiond.base.errors import Deferred, Problem
 from retentiond.base.folders import read_all, replace_file
 from retentiond.enforce.edit_recovery import carrying, drop_redo, recovery_notes, redo_path
@@ -7,6 +10,8 @@ from retentiond.enforce.effect import CHANGED
 from retentiond.enforce.in_place import MAX_EDIT_BYTES, Rewrite, locked, write_patches, write_whole
 from retentiond.enforce.journal import Journal
 from retentiond.records.steps import Step
+
+_SECOND = 1_000_000_000
 
 
 def edit_file(journal: Journal, step: Step, rewrite: Rewrite) -> None:
@@ -29,14 +34,22 @@ def edit_file(journal: Journal, step: Step, rewrite: Rewrite) -> None:
                 grown = not rewrite.provenance_row and current.startswith(rewrite.before)
                 if current != rewrite.before and not (in_place and grown):
                     raise Deferred(CHANGED)
-                step.keeps_copy = True
+                step.keeps_copy, before = True, os.fstat(descriptor)
                 if in_place:
                     write_patches(descriptor, rewrite.patches)
                 else:
                     write_whole(descriptor, rewrite.before, after)
+                if step.action != "replace":
+                    _keep_age(descriptor, before)
             step.outcome = "done"
         except (Problem, OSError) as error:
             if step.keeps_copy:
                 raise  # The file may be half way, so the intent must stay for recovery.
             step.stop(error)
         drop_redo(records.folder, step)
+
+
+def _keep_age(descriptor: int, before: os.stat_result) -> None:
+    """Our edit is not activity, so it must not start a note's period anew. Sync tools still see one second's change."""
+    if before.st_mtime_ns + 2 * _SECOND < time.time_ns() and os.fstat(descriptor).st_size <= before.st_size:
+        os.utime(descriptor, ns=(before.st_atime_ns, before.st_mtime_ns + _SECOND))

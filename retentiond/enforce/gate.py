@@ -65,6 +65,7 @@ class Gate:
         self.repeats = events.Repeats()
         self._pacer = Pacer(clock)
         self._recall = Recall()
+        self._unreachable: tuple[World, Problem] | None = None
 
     def look(self) -> Config:
         """The config in force, with the clocks brought up to date."""
@@ -82,23 +83,26 @@ class Gate:
         return self.look().mode == "enforce"
 
     def holds(self, install: Install) -> Holds:
-        return Holds(self.config.current().settings.holds, self.clock.now(), install.zone)
+        return install.holds(self.config.current().settings, self.clock.now())
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> list[Step]:
         """What a process does before anything else: recover, and take over vault files that the ledger lacks."""
         self.look()
         with self.journal.exclusive():
-            self.recover()
+            recovered = self.recover()
             self.records.adopt_strays(self.clock.now(), self.timekeeper.vault_clock)
+        return recovered
 
-    def recover(self) -> None:
+    def recover(self) -> list[Step]:
         """Finish what a crash cut off. This runs in warn too, since it only makes the records true and files whole."""
-        for step in self.journal.recover():
+        recovered = self.journal.recover()
+        for step in recovered:
             events.log_step(self.log, step)
         said = self.repeats.round("recovery")
         for cause, count in Counter(self.journal.stuck.values()).items():
             if said.is_new(cause):
                 self.log.warning("action.deferred", action="recover", reason=cause, count=count)
+        return recovered
 
     def carry_out(
         self,
@@ -205,7 +209,14 @@ class Gate:
             return Removal(self.journal, world.install, self.stop, run.resources)
         agent = world.install.agent(verdict.agent)
         assert agent
-        connection = run.resources.enter_context(gateway.connect(world.install, world.settings.openclaw))
+        # Once a pass is enough: the Gateway slows down a client that keeps failing to log in.
+        if self._unreachable and self._unreachable[0] is world and not run.on_request:
+            raise self._unreachable[1]
+        try:
+            connection = run.resources.enter_context(gateway.connect(world.install, world.settings.openclaw))
+        except gateway.GatewayUnavailable as error:
+            self._unreachable = world, error
+            raise
         objection = (lambda *_: None) if run.on_request else sessions.protection
         return SessionAction(verdict.action, connection, lambda: sessions.survey(agent, world), objection)
 

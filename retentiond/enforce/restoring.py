@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from retentiond.base.errors import Deferred, Problem
 from retentiond.base.folders import FileRef, find_file, open_folder, read_file
-from retentiond.base.periods import FOREVER
+from retentiond.base.periods import DAY
 from retentiond.enforce.gate import Gate
 from retentiond.enforce.in_place import MAX_EDIT_BYTES
 from retentiond.enforce.memory_edits import Content, Purpose, edit, provenance_row
@@ -17,10 +17,14 @@ from retentiond.records.store import Records
 from retentiond.records.vault import VaultItem, new_token
 
 IN_PLACE = "it is in place already"
+# What `--replace` overwrites is vaulted under this name. It may hold a key, so it does not stay for good.
+DISPLACED, _DISPLACED_UNDO = "restore", 30 * DAY
 _BATCH = 500
 
 
-def restore(gate: Gate, items: Sequence[tuple[VaultItem, str | None]], *, replace: bool = False) -> Iterator[Step]:
+def restore(
+    gate: Gate, items: Sequence[tuple[VaultItem, str | None]], *, replace: bool = False
+) -> Iterator[tuple[VaultItem, Step]]:
     """Each item comes with an absolute path to write it to, or None for where it was."""
     with gate.journal.exclusive():
         for start in range(0, len(items), _BATCH):
@@ -35,17 +39,20 @@ def restore(gate: Gate, items: Sequence[tuple[VaultItem, str | None]], *, replac
                     step = _overwrite(gate, item, step, replace=replace)
                 except (Problem, OSError) as error:
                     step.stop(error)
-                yield step
-            yield from _create(gate, absent)
+                yield item, step
+            _create(gate, absent)
+            yield from absent
 
 
 def left_since(records: Records, start: float, *, with_versions: bool) -> list[VaultItem]:
     """One copy of each item that left since a moment: the one that it left as.
 
-    `with_versions` adds the files that were only edited or rewritten, each as it was before the first such change.
+    `with_versions` adds the files that were only rewritten, each as it was before the first such change. It never
+    undoes a redaction or an earlier restore.
     """
     copies = list(records.catalog.items(since=start))
-    versions = [item for item in reversed(copies) if item.version and (with_versions or not os.path.lexists(item.item))]
+    earlier = (item for item in reversed(copies) if item.version and item.layer not in ("secrets", DISPLACED))
+    versions = [item for item in earlier if with_versions or not os.path.lexists(item.item)]
     return list({item.item: item for item in (*versions, *(item for item in copies if not item.version))}.values())
 
 
@@ -97,11 +104,11 @@ def _overwrite(gate: Gate, item: VaultItem, step: Step, *, replace: bool) -> Ste
     workspace, inside = world.install.workspace_of(file.path) or (None, "")
     content = Content(workspace.item(inside) if workspace else step.item, workspace, inside, file, current)
     patch = (0, len(current), b"".join(gate.records.vault.read(item)))
-    # What is replaced may be newer than anything else that we have, so it stays as long as a note would.
-    return edit(gate, world, content, [patch], Purpose("replace", "notes", step.reason, FOREVER), in_warn_too=True)
+    purpose = Purpose("replace", DISPLACED, step.reason, _DISPLACED_UNDO)
+    return edit(gate, world, content, [patch], purpose, in_warn_too=True)
 
 
-def _create(gate: Gate, absent: list[tuple[VaultItem, Step]]) -> list[Step]:
+def _create(gate: Gate, absent: list[tuple[VaultItem, Step]]) -> None:
     steps = [step for _, step in absent]
     if steps:
         with gate.journal.acting(steps):
@@ -110,4 +117,3 @@ def _create(gate: Gate, absent: list[tuple[VaultItem, Step]]) -> list[Step]:
             for parent in {step.file.parent for step in steps if step.file and step.outcome == "done"}:
                 with suppress(FileNotFoundError, NotADirectoryError), open_folder(*parent) as folder:
                     os.fsync(folder)
-    return steps

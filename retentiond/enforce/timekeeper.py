@@ -101,8 +101,11 @@ class Timekeeper:
             before, after = (outline["agents"].get(agent, outline["agents"][""]) for outline in (old, new))
             if before["rules"] != after["rules"]:
                 return "the session rules changed"
-            if any(period < before["periods"].get(name, FOREVER) for name, period in after["periods"].items()):
-                return "a period was shortened"
+            for name, period in after["periods"].items():
+                # An undo of "none" purges nothing, so naming a period in its place is a shortening too.
+                earlier = before["periods"].get(name, FOREVER)
+                if period != earlier and period < (earlier or FOREVER):
+                    return "a period or budget was shortened or added"
         return ""
 
     def _outline(self, settings: Settings) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from retentiond.base.periods import FOREVER, show_duration, show_time
+from retentiond.config.mistakes import unknown_variables
 from retentiond.engine.looking import View
 from retentiond.layers import judge_all
 from retentiond.layers.verdict import Judgement, Verdict
@@ -30,6 +31,11 @@ def make_plan(view: View, *, with_edits: bool) -> dict[str, Any]:
         )
         items += map(describe_verdict, verdicts)
         findings |= {finding.key: finding.fields() for finding in judgement.findings}
+    settings = view.world.settings
+    if settings.holds or settings.agents or settings.files or settings.sessions.rules or unknown_variables():
+        from retentiond.audit import audit_config
+
+        findings |= {finding.key: finding.fields() for finding in audit_config(view.world)}
     return {
         "at": show_time(view.world.now),
         "mode": view.config.mode,

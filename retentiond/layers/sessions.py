@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from retentiond.base.findings import Finding
-from retentiond.base.globs import loose_pattern
 from retentiond.base.periods import DAY
 from retentiond.config.holds import Holds, Subject
 from retentiond.config.policy import Sessions
@@ -82,14 +81,13 @@ def _candidates(store: Store, policy: Sessions, now: float, *, everything: bool)
 class _Rules:
     def __init__(self, policy: Sessions) -> None:
         self._policy = policy
-        self._patterns = [loose_pattern(rule.match) for rule in policy.rules]
         self._periods: dict[tuple[int | None, str, bool], Period | str] = {}
 
     def period_for(self, session: Session) -> Period | str:
         """The period that ages a session, or the reason why none does."""
         number = None
-        if self._patterns:
-            number = next((index for index, pattern in enumerate(self._patterns) if pattern.match(session.key)), None)
+        if rules := self._policy.rules:
+            number = next((index for index, rule in enumerate(rules) if rule.matches(session.key)), None)
         case = (number, session.kind, session.archived is not None)
         if case not in self._periods:
             self._periods[case] = self._period(*case)

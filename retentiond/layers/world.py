@@ -45,7 +45,7 @@ class World:
     ) -> "World":
         install = discover(settings.openclaw)
         install.require_outside(records.folder)
-        holds = Holds(settings.holds, now, install.zone)
+        holds = install.holds(settings, now)
         return cls(settings, install, records, recall, now, vault_clock, holds, everything)
 
     def policies(self, workspace: Workspace) -> list[Policy]:

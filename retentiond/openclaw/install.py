@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from retentiond.base.errors import Problem, UsageError, describe
 from retentiond.base.folders import is_within
 from retentiond.base.moments import host_zone
-from retentiond.config.settings import OpenClaw
+from retentiond.config.holds import Holds
+from retentiond.config.settings import OpenClaw, Settings
 from retentiond.openclaw.config_file import GatewayConfig, dig, read_config, text_at
 from retentiond.openclaw.workspace import Workspace
 
@@ -48,6 +49,9 @@ class Install:
 
     def agent(self, agent_id: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.id == agent_id), None)
+
+    def holds(self, settings: Settings, now: float) -> Holds:
+        return Holds(settings.holds, now, self.zone, [agent.id for agent in self.agents])
 
     def agent_setting(self, agent_id: str, dotted: str) -> Any:
         """An agent's own value, else the one under `agents.defaults`."""

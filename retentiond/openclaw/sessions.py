@@ -180,6 +180,15 @@ def _parse_row(key: str, session_id: str, text: bytes) -> Session:
 
 
 def _parse_entry(key: str, entry: Any, *, in_file: bool) -> Session:
+    # A cron run leaves such an entry, which is whole and refers to nothing.
+    if (
+        in_file
+        and isinstance(entry, dict)
+        and "updatedAt" in entry
+        and "sessionId" not in entry
+        and _REFERRING.isdisjoint(entry)
+    ):
+        return Session(key, "", protection="it has no transcript")
     if not isinstance(entry, dict) or not isinstance(session_id := entry.get("sessionId"), str):
         return Session(key, "", protection=TORN)
     updated_at = entry.get("updatedAt")

@@ -11,6 +11,8 @@ from retentiond.records.database import Database
 from retentiond.records.schema import pack, restored, unpack, vault
 from retentiond.records.vault import VaultItem
 
+_PAGE = 500
+
 
 class Shelf(NamedTuple):
     """The items whose `undo` comes from one and the same setting."""
@@ -83,10 +85,15 @@ class Catalog:
 
     def _select(self, conditions: list[ColumnElement[bool]]) -> Iterator[VaultItem]:
         columns = select(vault.c.entry_id, vault.c.clock, vault.c.least_undo, vault.c.header)
+        # The ids first, because a page of a shelf in their order would sort the whole shelf each time.
         with self._database.reading() as connection:
-            rows = connection.execute(columns.where(*conditions).order_by(vault.c.entry_id)).all()
-        for entry_id, clock, least_undo, header in rows:
-            yield VaultItem.from_header(json.loads(header), entry_id=entry_id, clock=clock, least_undo=least_undo)
+            ids = sorted(connection.scalars(select(vault.c.entry_id).where(*conditions)))
+        for start in range(0, len(ids), _PAGE):
+            with self._database.reading() as connection:
+                page = columns.where(vault.c.entry_id.in_(ids[start : start + _PAGE])).order_by(vault.c.entry_id)
+                rows = connection.execute(page).all()
+            for entry_id, clock, least_undo, header in rows:
+                yield VaultItem.from_header(json.loads(header), entry_id=entry_id, clock=clock, least_undo=least_undo)
 
 
 def add_items(connection: Connection, items: Sequence[VaultItem]) -> None:

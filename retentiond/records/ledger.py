@@ -74,12 +74,24 @@ class Ledger:
         return f"{last}:{seal.hex()}"
 
     def entries(
-        self, *, since: float | None = None, until: float | None = None, newest_first: bool = False, **equal: Any
+        self,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        newest_first: bool = False,
+        ending: str | None = None,
+        **equal: Any,
     ) -> Iterator[Entry]:
-        """Entries whose columns equal the other arguments, such as `id`, `item`, `layer` or `action`."""
+        """Entries whose columns equal the other arguments, such as `id`, `item`, `layer` or `action`.
+
+        `ending` is a whole name, or the last parts of a path.
+        """
         conditions: list[ColumnElement[bool]] = [
             entries.c[name] == (pack(value) if name == "item" else value) for name, value in equal.items()
         ]
+        if ending is not None:
+            tail = func.substr(entries.c.item, -len(pack(ending)) - 1)
+            conditions.append(tail.in_([pack(ending), pack(f"/{ending}")]))
         conditions += [entries.c.at >= since] if since is not None else []
         conditions += [entries.c.at < until] if until is not None else []
         for row in self._rows(conditions, newest_first):
@@ -88,6 +100,10 @@ class Ledger:
             yield Entry(
                 number, at, action, outcome, layer, agent, name, reason, size, json.loads(detail or "{}"), seal.hex()
             )
+
+    def values_of(self, column: str) -> list[str]:
+        with self._database.reading() as connection:
+            return sorted(filter(None, connection.scalars(select(entries.c[column]).distinct())))
 
     def verify(self, heads: Collection[str] = (), progress: Callable[[int], None] = lambda rows: None) -> Verification:
         """Find rows that were edited, removed or reordered, and check heads that were noted earlier."""

@@ -26,6 +26,8 @@ def test_the_ledger_can_be_filtered_and_exported(rig, history):
         [1, 2, 3, 4],
         [4, 5],
     )
+    assert ids("--item", f"memory/{history[1].name}") == [3, 5] and ids("--item", history[1].name[1:]) == []
+    assert "there are: archives, notes" in rig.cli("ledger", "--layer", "note").out
     assert "past archives.keep (14d)" in rig.cli("ledger").out
 
 

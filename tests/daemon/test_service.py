@@ -77,6 +77,8 @@ def test_saving_the_config_reloads_it_and_a_broken_one_means_warn(rig):
     daemon.expect("daemon.ready")
     rig.configure("[[holds]\n")
     assert daemon.expect("config.rejected")["mode"] == "warn"
+    wait_for(lambda: "its config is rejected" in rig.cli("status").out)
+    assert rig.cli("status").code == 1
     note = rig.note(20)
     daemon.process.send_signal(signal.SIGHUP)
     daemon.expect("action.planned", item=str(note))

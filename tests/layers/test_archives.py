@@ -163,6 +163,15 @@ def test_a_broken_or_empty_sessions_json_orphans_nothing(rig, damage):
     assert all(file.exists() for file in files)
 
 
+def test_an_entry_that_never_had_a_transcript_keeps_nothing_else(rig):
+    rig.session("agent:main:main", 1)
+    store = to_jsonl_era(rig.sample)
+    store.write_text(store.read_text()[:-1] + ', "agent:main:cron:job": {"updatedAt": 1700000000000}}')
+    sidecar = write(store.parent / f"{uuid.uuid4()}.trajectory.jsonl", "x", rig.ago(30))
+    rig.run()
+    assert not sidecar.exists()
+
+
 def test_one_torn_row_orphans_nothing(rig):
     rig.session("agent:main:main", 1)
     rig.session("agent:main:torn", 1)

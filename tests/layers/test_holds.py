@@ -26,13 +26,44 @@ def hold(match, more=""):
         "2020-05-*",
         "{workspace}/memory/2020-05-*",
         "{workspace}",
+        "workspace/memory/2020-05-10-[draft].md",
+        "/memory/2020-05-*",
+        "2020-05-10",
+        "$HELD_FOLDER/2020-05-*",
     ],
 )
-def test_a_hold_means_a_file_however_its_path_is_spelled(rig, match):
+def test_a_hold_means_a_file_however_its_path_is_spelled(rig, match, monkeypatch):
+    monkeypatch.setenv("HELD_FOLDER", str(rig.workspace / "memory"))
     rig.configure(hold(match.format(workspace=rig.workspace)))
     note = rig.write("memory/2020-05-10-[draft].md", "x", days_old=400)
     rig.run()
     assert rig.plan()[str(note)]["reason"] == "held: a dispute"
+
+
+def test_a_hold_matches_across_unicode_forms_and_takes_no_neighbour(rig):
+    rig.configure(hold("memory/*-cafe\u0301.md") + hold("2020-05-1") + hold("agent:main:cron:job1"))
+    notes = [rig.note(20, slug="caf\u00e9"), rig.write("memory/2020-05-10.md", "x", 400)]
+    rig.session("agent:main:cron:job10", 40)
+    assert rig.plan()["agent:main:cron:job10"]["action"] == "delete"
+    rig.run()
+    assert [note.exists() for note in notes] == [True, False]
+
+
+def test_a_hold_with_a_mistyped_agent_holds_for_all_and_plan_says_what_sets_nothing(rig):
+    tables = '[agents.wrok.notes]\nkeep = "forever"\n[[files]]\nmatch = "archive"\nkeep = "1d"\n'
+    rig.configure(tables + hold("memory/*", 'agent = "mian"') + hold("memroy/*"))
+    note = rig.note(20)
+    rig.run()
+    assert note.exists()
+    said = {finding["item"] for finding in rig.cli("plan", "--json").json["findings"]}
+    assert said == {"agents.wrok", "hold of mian", "hold memroy/*", "files rule archive"}
+
+
+@pytest.mark.parametrize("tables", [hold("cron:*"), '[[sessions.rules]]\nmatch = "cron:*"\naction = "keep"'])
+def test_a_key_may_be_given_without_its_agent(rig, tables):
+    rig.configure(tables)
+    rig.session("agent:main:cron:x", 40)
+    assert rig.plan()["agent:main:cron:x"]["action"] == "keep"
 
 
 def test_a_hold_for_one_agent_leaves_the_others_alone(rig):

@@ -171,3 +171,39 @@ def test_a_restored_original_is_not_redacted_again_once_its_fingerprint_is_allow
     assert rig.cli("restore", note, "--replace").code == 0
     rig.run()
     assert note.read_text() == text
+
+
+def test_a_redaction_does_not_start_a_notes_period_anew(rig):
+    key = made_up_key()
+    overdue, recent = rig.note(200, key), rig.note(10, key)
+    due = rig.plan()[str(recent)]["due"]
+    rig.run()
+    assert not overdue.exists() and key not in recent.read_text()
+    assert rig.plan()[str(recent)]["due"] == due
+
+
+def test_replacing_twice_neither_undoes_itself_nor_a_redaction_and_keeps_no_key_for_good(rig):
+    good, key = "".join(f"- Fact number {n}.\n" for n in range(99)), made_up_key()
+    memory, note = rig.write("MEMORY.md", good), rig.note(0, key)
+    rig.run()
+    note.write_text(f"{note.read_text()}\nLater work.")
+    rig.write("MEMORY.md", f"Oops: {key}")
+    rig.configure(mode="warn")
+    rig.run()
+    for arguments, outcome in (
+        (("--since", "1h"), "restored"),
+        ((memory,), "in place"),
+        (("--since", "1h"), "in place"),
+    ):
+        assert [one["outcome"] for one in rig.cli("restore", *arguments, "--replace", "--json").json["items"]] == [
+            outcome
+        ]
+    assert memory.read_text() == good and note.read_text().endswith("]\nLater work.")
+    rig.configure()
+    rig.pass_days(32)
+    assert not any(key.encode() in content for _, content in rig.vaulted())
+
+
+def test_a_file_saved_as_utf16_is_a_finding_and_not_a_clean_result(rig):
+    note = rig.note(0, f"Key: {made_up_key()}".encode("utf-16"))
+    assert [finding["rule"] for finding in rig.cli("check", note, "--json").json["findings"]] == ["not-utf-8"]

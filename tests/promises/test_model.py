@@ -162,8 +162,7 @@ class Life(RuleBasedStateMachine):
         waiting = self.rig.engine.gate.timekeeper.wait_reason()
         assert done <= planned
         for action, item in planned - done:
-            # A redaction is a write, so it starts the note's period anew.
-            excused = item in self.gateway.running or (action == "vault" and ("redact", item) in done)
+            excused = item in self.gateway.running
             assert excused or (waiting and action in ("remove", "delete", "purge")), (action, item)
         self.seen["predictions"] += len(done)
 
@@ -208,8 +207,7 @@ class Life(RuleBasedStateMachine):
         assert not self._is_held(path)
         redacted = content.replace(KEY, marker_for(KEY))
         if now is None:
-            # A redaction in the same pass dates the note by the file system's clock, which is not the model's.
-            assert self._is_old(path) or redacted != content
+            assert self._is_old(path)
         else:
             assert now == redacted
             self.touched[path] = Path(path).stat().st_mtime
