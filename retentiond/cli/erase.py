@@ -88,7 +88,7 @@ def erase(
         print_json(report)
     else:
         _print_result(report)
-    raise typer.Exit(0 if report["result"] in ("preview", "erased") else 1)
+    raise typer.Exit(0 if report["result"] in ("preview", "erased", "nothing-found") else 1)
 
 
 def _confirm(plan: Any, *, shown: bool) -> None:
@@ -132,6 +132,8 @@ def _carry_out(gate: "Gate", plan: "Plan") -> dict[str, Any]:
 
 
 def _print_plan(plan: Any) -> None:
+    if not any(plan[part] for part in ("sessions", "files", "lines", "traces", "staying")):
+        say("No copy was found. If you expected one, check the spelling, or try a shorter part of the text.", "yellow")
     if plan["sessions"]:
         say("Sessions that will be lost whole", "bold")
         rows = (
@@ -139,6 +141,8 @@ def _print_plan(plan: Any) -> None:
             for one in plan["sessions"]
         )
         table(("ACTION", "SIZE", "FIRST", "LAST", "SESSION"), rows, ("SIZE",))
+        if plan["pause"]["how"] == "none" and not plan["pause"]["obstacle"]:
+            say("The Gateway is down, so these stay until you run erase again with it up.", "yellow")
         say()
     if plan["files"]:
         say("Files and vault copies that will be lost whole", "bold")
@@ -174,7 +178,7 @@ def _print_result(report: dict[str, Any]) -> None:
         print_unread(report["unread"])
         for line in readable(report["receipt"]):
             say(line)
-        say(f"The receipt is in {report['receipt_file']}.", "green" if report["result"] == "erased" else "red")
+        say(f"The receipt is in {report['receipt_file']}.", "red" if report["result"] == "unfinished" else "green")
 
 
 def _print_staying(heading: str, places: list[dict[str, Any]]) -> None:

@@ -8,6 +8,7 @@ from retentiond.base.errors import UsageError
 from retentiond.base.periods import show_size
 from retentiond.cli.options import AsJson, ConfigFile
 from retentiond.cli.output import count_of, print_json, progress, say, table
+from retentiond.cli.prompt import read_hidden
 
 if TYPE_CHECKING:
     from retentiond.erasure.places import Result
@@ -61,11 +62,13 @@ def find(
             report["receipt"] = _check(receipt, target, view.world)
         if target:
             report |= {"target": target.kind} | run_search(target, view.world).fields(target)
+            report |= {"known_session": bool(target.ids)} if target.session else {}
     if as_json:
         print_json(report)
     else:
         _print(report)
-    vouched = not report.get("receipt", {}).get("faults")
+    checked = report.get("receipt", {})
+    vouched = not checked.get("faults") and (searching or checked["result"] != "unfinished")
     raise typer.Exit(0 if vouched and report.get("answer", "clean") == "clean" else 1)
 
 
@@ -80,10 +83,8 @@ def read_text(text: bool, session: str | None, strays: list[str]) -> str | None:
         raise UsageError("give --text or --session, but not both")
     if not text:
         return None
-    if sys.stdin.isatty():
-        typed: str = typer.prompt("Text (hidden)", hide_input=True, err=True)
-        return typed.strip()
-    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
+    limit = _MAX_INPUT_BYTES + 1
+    data = read_hidden("Text (hidden)", limit) if sys.stdin.isatty() else sys.stdin.buffer.read(limit)
     if len(data) > _MAX_INPUT_BYTES:
         raise UsageError("--text: the text is too long", "give a part that is unique to it")
     try:
@@ -144,6 +145,8 @@ def _print(report: dict[str, Any]) -> None:
     print_places("Copies", report["places"])
     print_places("Only named in", report["mentions"])
     print_unread(report["unread"])
+    if report.get("known_session") is False:
+        say("No session, archive or earlier erasure has this key: check its spelling.", "yellow")
     if links := report["links_not_followed"]:
         say(f"{count_of(len(links), 'link')} to other folders not followed; --json lists them.", "dim")
     searched = f"{count_of(report['searched']['files'], 'file')}, {show_size(report['searched']['bytes'])}"

@@ -88,7 +88,7 @@ def lines_of(file: FileRef) -> list[bytes]:
 
 
 def split(data: bytes) -> list[bytes]:
-    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+    return data.splitlines(keepends=True)
 
 
 def touched(lines: list[bytes], needles: Iterable[Needle | None]) -> set[int]:

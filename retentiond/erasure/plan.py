@@ -209,9 +209,7 @@ class _Planner:
             return name not in self._cold
         if place.kind == "original" or place.owner in self._lost:
             return True
-        # Up to 2026.7 a job leaves an entry with no id. It counts as unreadable, but refers to no transcript.
-        certain = store.era == "jsonl" or not store.doubt
-        return certain and place.owner not in self._live and name not in store.referenced
+        return not store.doubt and place.owner not in self._live and name not in store.referenced
 
     def _choose_lines(self) -> None:
         plan, target, world = self._plan, self._target, self._world

@@ -29,15 +29,16 @@ class Notebook:
     def __init__(self, records: Records, target: bytes) -> None:
         self._records, self._secret = records, records.key.digest(b"erasure\0" + target)
         self.fingerprint = records.key.fingerprint(target)
+        self._name = f"erasure:{self.fingerprint}"
 
     def read(self) -> Note:
-        stored = self._records.database.value(f"erasure:{self.fingerprint}")
+        stored = self._records.database.value(self._name)
         return Note(**json.loads(self._scramble(*map(bytes.fromhex, stored)))) if stored else Note()
 
     def write(self, note: Note) -> None:
         nonce = secrets.token_bytes(16)
         stored = [nonce.hex(), self._scramble(nonce, json.dumps(asdict(note)).encode()).hex()]
-        self._records.database.store(f"erasure:{self.fingerprint}", stored)
+        self._records.database.store(self._name, stored)
 
     def _scramble(self, nonce: bytes, data: bytes) -> bytes:
         stream = hashlib.shake_256(self._secret + nonce).digest(len(data))

@@ -40,7 +40,7 @@ def issue(gate: Gate, plan: Plan, outcome: Outcome, last: Result) -> tuple[Recei
         "format": FORMAT_VERSION,
         "retentiond": __version__,
         "at": show_time(gate.clock.now()),
-        "result": "erased" if finished else "unfinished",
+        "result": "unfinished" if not finished else "erased" if plan.found.copies else "nothing-found",
         "target": {"kind": target.kind, "fingerprint": target.notebook.fingerprint},
         "found": _summary(plan.found.copies),
         "done": [

@@ -68,6 +68,8 @@ class _Search:
             with self._reading(git_dir):
                 if git_history.has_objects(git_dir):
                     self._stream(Place("git", git_dir), git_history.objects(git_dir))
+        cause = "it records no session key, so it may be a copy; search for its id, or for a text"
+        self._result.unread += [(f"the transcript {name}", cause) for name in sorted(self._target.unattributed)]
         self._result.places.sort(key=lambda place: (place.kind, place.item, place.table or "", place.owner or ""))
         return self._result
 

@@ -9,11 +9,16 @@ _ESCAPE = r"\\+"
 _SHORT_ESCAPES = {'"': r'\\*"', "/": r"\\*/", "\\": _ESCAPE, "\b": rf"\x08|{_ESCAPE}b"}
 # Overlapping ligatures multiply the alternatives, so a run of them is cut into pieces of this many letters.
 _LONGEST_RUN = 6
+# Phones and terminals type different quotes and dashes, and Turkish has an i with and without its dot in each case.
+_PLAIN = str.maketrans(dict.fromkeys("‘’‚ʼ", "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("‐–—−", "-") | {"ı": "i"})
+# What comes along when a text is copied from a page.
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_QUOTED_LINE = rf"(?:\n|{_ESCAPE}n)(?: *>)+"
 
 
 def fold(text: str) -> str:
     """The one spelling that all the others come down to."""
-    return " ".join(_fold(text).split())
+    return " ".join(_fold(text).translate(_INVISIBLE).split())
 
 
 def pattern_of(text: str) -> str:
@@ -35,7 +40,11 @@ def literal(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+    return (
+        unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+        .replace("i\u0307", "i")
+        .translate(_PLAIN)
+    )
 
 
 def _letters(text: str) -> list[str]:
@@ -75,10 +84,10 @@ def _run(letters: list[str]) -> str:
 def _unit(folded: str, single: bool) -> str:
     spellings = set(_variants().get(folded, ()))
     if single:
-        cases = {folded, folded.upper(), folded.title(), *spellings}
+        cases = {folded, folded.upper(), folded.title(), *spellings, *map(str.lower, spellings)}
         spellings |= {folded} | {unicodedata.normalize(form, one) for one in cases for form in ("NFC", "NFD")}
     if folded == " ":
-        return _either([*map(_stored, sorted(spellings)), f"{_ESCAPE}[nrtf]"]) + "+"
+        return _either([*map(_stored, sorted(spellings)), f"{_ESCAPE}[nrtf]", _QUOTED_LINE]) + "+"
     return _either("".join(map(_stored, one)) for one in sorted(spellings) if _fold(one) == folded)
 
 

@@ -21,6 +21,8 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+# A zstd frame, and the start of a gzip file as programs write it.
+_NESTED = (zstd.MAGIC, b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08")
 _SMALL = 8 << 20
 _CONTEXT = zstandard.ZstdDecompressor()
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile, RuntimeError)
@@ -77,10 +79,21 @@ def content(stream: Any, size: int) -> Iterator[bytes]:
         return unpack(chunks, size)
     if start.startswith((*_OPENERS, b"PK\x03\x04")):
         stream.seek(0)
-        return _bounded(_members(stream, start), expansion_limit(size))
+        return _noting_nested(_bounded(_members(stream, start), expansion_limit(size)))
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-    return chunks
+    return _noting_nested(chunks) if start[257:262] == b"ustar" else chunks
+
+
+def _noting_nested(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A backup of the state holds compressed archives and rows, and no search of its bytes can clear those."""
+    nested, tail = False, b""
+    for chunk in chunks:
+        nested = nested or any(sign in chunk or sign in tail + chunk[:8] for sign in _NESTED)
+        tail = chunk[-8:]
+        yield chunk
+    if nested:
+        raise zstd.DamagedData("it holds further compressed data, which is not unpacked")
 
 
 def _members(stream: IO[bytes], start: bytes) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from retentiond.layers.verdict import Verdict
 from retentiond.layers.world import World
 from retentiond.openclaw import tables, transcripts
 from retentiond.openclaw.install import Agent
-from retentiond.openclaw.sessions import Store, is_main
+from retentiond.openclaw.sessions import Store, is_main, split_key
 
 MAX_CHARACTERS = 1000
 _NAME_ENDS = r"(?:[^\w:.@+=-]|[:.][^\w]|\.jsonl|$)"
@@ -37,6 +37,8 @@ class Target:
     entry_keys: frozenset[str] = frozenset()
     # The main session keeps its key and id once it has been emptied.
     emptied: frozenset[str] = frozenset()
+    # Archived transcripts of the key's agent that record no key, so that they may be this session's.
+    unattributed: frozenset[str] = frozenset()
 
     @cached_property
     def promoted(self) -> Needle | None:
@@ -57,6 +59,8 @@ class Target:
 
 def for_text(text: str, world: World) -> Target:
     folded = spellings.fold(text)
+    if "\0" in text:
+        raise UsageError("--text: the text has NUL bytes, as UTF-16 does", "give it as UTF-8")
     if not folded:
         raise UsageError("--text: the text is empty", "type it at the prompt, or give it on standard input")
     if len(folded) > MAX_CHARACTERS:
@@ -67,6 +71,8 @@ def for_text(text: str, world: World) -> Target:
 
 def for_session(typed: str, world: World) -> Target:
     name = typed.strip()
+    if "*" in name or "?" in name:
+        raise UsageError("--session takes one key or id, not a glob", "`retentiond register --all` lists the keys")
     known = list(_known_sessions(world))
     exact = [one for one in known if name in one[1:]]
     found = exact or [one for one in known if name.lower() in (one[1].lower(), one[2].lower())]
@@ -88,7 +94,11 @@ def for_session(typed: str, world: World) -> Target:
     stored = "|".join(spellings.literal(one) for one in ids if one not in emptied)
     leftovers = Needle(tables.leftover_pattern(f"(?:{stored})")) if stored else None
     needle = Needle(_any_of((*ids, *entry_keys, *([name] if is_key and ":" in name else []))))
-    return Target(notebook, needle, leftovers, [], typed, name if is_key else None, ids, entry_keys, emptied)
+    keyless = {one for agent, key, one in known if not key and is_key and split_key(name)[0] in (agent, None)}
+    unattributed = frozenset(keyless - {one for _, key, one in known if key} - ids.keys())
+    return Target(
+        notebook, needle, leftovers, [], typed, name if is_key else None, ids, entry_keys, emptied, unattributed
+    )
 
 
 def archive_verdicts(world: World) -> Iterator[Verdict]:
@@ -128,11 +138,14 @@ def _known_sessions(world: World) -> Iterator[tuple[str, str, str]]:
         own = store.key_by_id | {session.id: session.key for session in store.sessions.values()} | store.windows
         live |= own
         yield from ((agent.id, key, name) for name, key in own.items() if name and key not in foreign)
+    audited: dict[str, str] = {}
+    with suppress(Problem):
+        audited = tables.audited_keys(world.install.state_database)
     vaulted = (item.subject for item in world.records.catalog.items() if item.layer == archives_layer.NAME)
     for subject in (*(verdict.subject for verdict in archive_verdicts(world)), *vaulted):
         _, _, session_id, *key = subject.names
         if session_id not in live:
-            yield subject.agents[0], key[0] if key else "", session_id
+            yield subject.agents[0], key[0] if key else audited.get(session_id, ""), session_id
 
 
 def _emptied(world: World, ids: dict[str, str]) -> frozenset[str]:

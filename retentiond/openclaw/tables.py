@@ -111,6 +111,12 @@ def entry_origins(database: str) -> list[tuple[str, str]]:
     return _select(database, "memory_entry_origins", "SELECT session_id, entry_key FROM memory_entry_origins")
 
 
+def audited_keys(state_database: str) -> dict[str, str]:
+    """The key of each session id that OpenClaw's audit trail ties to exactly one."""
+    query = "SELECT session_id, min(session_key) FROM audit_events GROUP BY 1 HAVING count(DISTINCT session_key) = 1"
+    return dict(_select(state_database, "audit_events", query))
+
+
 def _select(path: str, table: str, query: str) -> list[tuple[str, str]]:
     if not os.path.isfile(path):
         return []

@@ -67,3 +67,8 @@ def assert_in_order(rig):
     assert [name for name in names if name.startswith((".retentiond-", "redo-")) or name.endswith(".draft")] == []
     assert KEY.decode() not in json.dumps([rig.log, rig.ledger()])
     assert "unexpected" not in reasons(rig)
+
+
+def restore_everything(rig):
+    """By ledger id, because `--since` never undoes a redaction."""
+    return rig.cli("restore", *(entry.id for entry in rig.ledger() if entry.action in ("vault", "redact")), "--replace")

@@ -13,7 +13,7 @@ from retentiond.openclaw import database, gateway
 from retentiond.openclaw.sample import opened
 from retentiond.records.locks import ActingLock
 from tests.promises.children import NOBODY, Child, become_nobody, in_child, mount, small_disk, unmount, with_own_mounts
-from tests.promises.evidence import KEY, assert_in_order, history, is_trusted, reasons, trust
+from tests.promises.evidence import KEY, assert_in_order, history, is_trusted, reasons, restore_everything, trust
 from tests.support.rig import Rig, SampleRig
 
 TEN_YEARS = 3650 * DAY
@@ -86,7 +86,7 @@ def test_the_vault_may_be_on_another_device(rig):
         small_disk(rig.data_dir / "vault")
         paths, before = plant(rig), history(rig)
         assert_all_done(rig, paths, before)
-        assert rig.cli("restore", "--since", "1h", "--replace").code == 0
+        assert restore_everything(rig).code == 0
         assert history(rig) == before
 
     with_own_mounts(trial)
@@ -143,7 +143,7 @@ def test_an_ordinary_user_can_do_everything(nobodys_rig):
     def trial():
         become_nobody()
         assert_all_done(rig, rig.planted, before)
-        assert rig.cli("restore", "--since", "1h", "--replace").code == 0
+        assert restore_everything(rig).code == 0
 
     in_child(trial)
     assert history(rig) == before

@@ -11,7 +11,7 @@ from retentiond.base import zstd
 from retentiond.enforce import gate
 from retentiond.openclaw.sample import opened, stamp, write
 from tests.promises.children import in_child, mount, small_disk, with_own_mounts
-from tests.promises.evidence import KEY, assert_in_order, history, reasons
+from tests.promises.evidence import KEY, assert_in_order, history, reasons, restore_everything
 from tests.promises.scale import scaled
 from tests.support.rig import snapshot
 
@@ -122,7 +122,7 @@ def test_any_name_goes_and_comes_back_and_prints_as_text(rig, slug):
     before, results = history(rig), [rig.cli("plan", "--all"), rig.cli("check")]
     assert rig.run()
     assert set(rig.vaulted()) == set(before.items())
-    results += [rig.cli("ledger"), rig.cli("restore", "--since", "1h", "--replace")]
+    results += [rig.cli("ledger"), restore_everything(rig)]
     assert history(rig) == before
     assert [result.code for result in results] == [0, 1, 0, 0]
     assert all(line.isprintable() for result in results for line in (result.out + result.err).split("\n"))
