@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from retentiond.base.children import run_child
 from retentiond.base.errors import Deferred, Problem
 from retentiond.config.settings import BeforeRemove
-from retentiond.layers.verdict import Verdict
+from retentiond.layers.verdict import Verdict, action_fields
 from retentiond.records.vault import Vault
 
 
@@ -25,13 +25,4 @@ def run_hook(hook: BeforeRemove, verdicts: Sequence[Verdict], vault: Vault, stop
 def _describe(verdict: Verdict, vault: Vault) -> dict[str, object]:
     stored = vault.path(verdict.stored.token) if verdict.stored else None
     session_id = verdict.session.id if verdict.session else verdict.row.session_id if verdict.row else None
-    return {
-        "layer": verdict.layer,
-        "agent": verdict.agent,
-        "item": verdict.item,
-        "action": verdict.action,
-        "reason": verdict.reason,
-        "bytes": verdict.size,
-        "path": verdict.file.path if verdict.file else stored,
-        "session_id": session_id,
-    }
+    return action_fields(verdict) | {"path": verdict.file.path if verdict.file else stored, "session_id": session_id}

@@ -2,11 +2,10 @@
 
 import threading
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 from retentiond.base.errors import Deferred, cause_and_remedy
 from retentiond.base.logs import Log
-from retentiond.layers.verdict import Verdict
+from retentiond.layers.verdict import Verdict, action_fields
 from retentiond.records.steps import Step
 
 _LEVELS = {"done": "info", "deferred": "info", "failed": "error", "interrupted": "warning", "unconfirmed": "warning"}
@@ -44,20 +43,20 @@ class Round:
 def log_planned(log: Log, said: Round, planned: Iterable[Verdict | Step]) -> None:
     for one in planned:
         if said.is_new("planned", one.item, one.action):
-            log.info("action.planned", **_fields(one))
+            log.info("action.planned", **action_fields(one))
 
 
 def log_step(log: Log, step: Step, said: Round | None = None) -> None:
     if step.outcome == "done":
-        log.info("action.done", **_fields(step), ledger_id=step.entry_id)
+        log.info("action.done", **action_fields(step), ledger_id=step.entry_id)
     elif said is None or said.is_new(step.outcome, step.item, step.cause):
         event = "action.failed" if step.outcome == "failed" else "action.deferred"
-        fields = _fields(step) | {"reason": step.cause or f"{step.outcome} when retentiond last stopped"}
+        fields = action_fields(step) | {"reason": step.cause or f"{step.outcome} when retentiond last stopped"}
         getattr(log, _LEVELS[step.outcome])(event, **fields, **({"remedy": step.remedy} if step.remedy else {}))
 
 
 def log_snapshot(log: Log, step: Step) -> None:
-    log.info("version.kept", **_fields(step), ledger_id=step.entry_id)
+    log.info("version.kept", **action_fields(step), ledger_id=step.entry_id)
 
 
 def log_halt(log: Log, said: Round, rest: list[Verdict], error: Exception) -> None:
@@ -77,14 +76,3 @@ def log_halt(log: Log, said: Round, rest: list[Verdict], error: Exception) -> No
             log.warning("action.deferred", **fields)
         else:
             log.error("action.failed", **fields)
-
-
-def _fields(one: Verdict | Step) -> dict[str, Any]:
-    return {
-        "layer": one.layer,
-        "agent": one.agent,
-        "item": one.item,
-        "action": one.action,
-        "reason": one.reason,
-        "bytes": one.size,
-    }

@@ -6,6 +6,7 @@ import stat
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from itertools import groupby
 
 from retentiond.base.errors import Deferred, Problem
@@ -117,10 +118,15 @@ class Removal:
                     raise Deferred("retentiond is stopping")
                 yield chunk
 
+    @cached_property
+    def _cached_copies(self) -> dict[str, list[FileRef]]:
+        """Listed once for all batches. A copy that appears meanwhile is left to the debris layer."""
+        return read_cache.cached_copies(self._install.state_dir, [])
+
     def _remove_cached_copies(self, jobs: Sequence[Job]) -> None:
         """These go first: once the archive is gone, nothing says which copy was its."""
         packed = [step for verdict, step in jobs if verdict.layer == "archives" and step.item.endswith(".zst")]
-        copies = read_cache.cached_copies(self._install.state_dir, []) if packed else {}
+        copies = self._cached_copies if packed else {}
         if not copies:
             return
         spellings = {folder: read_cache.spellings(folder) for folder in {os.path.dirname(step.item) for step in packed}}

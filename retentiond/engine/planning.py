@@ -8,7 +8,7 @@ from retentiond.base.periods import FOREVER, show_duration, show_time
 from retentiond.config.mistakes import unknown_variables
 from retentiond.engine.looking import View
 from retentiond.layers import judge_all
-from retentiond.layers.verdict import Judgement, Verdict
+from retentiond.layers.verdict import Judgement, Verdict, action_fields
 
 
 def make_plan(view: View, *, with_edits: bool) -> dict[str, Any]:
@@ -60,13 +60,7 @@ def _judgements(view: View, with_edits: bool) -> Iterator[tuple[str, str, Judgem
 
 
 def describe_verdict(verdict: Verdict) -> dict[str, Any]:
-    return {
-        "layer": verdict.layer,
-        "agent": verdict.agent,
-        "item": verdict.item,
-        "action": verdict.action,
-        "reason": verdict.reason,
-        "bytes": verdict.size,
+    return action_fields(verdict) | {
         "since": show_time(verdict.since),
         "due": show_time(verdict.due),
         "then": verdict.then if verdict.then != "keep" else None,

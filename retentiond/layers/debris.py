@@ -65,9 +65,18 @@ def _store_drafts(agent: Agent, world: World) -> list[Leftover]:
 
 
 def _stranded_copies(agent: Agent, world: World, unreadable: list[tuple[str, OSError]]) -> list[Leftover]:
-    copies = read_cache.cached_copies(world.install.state_dir, unreadable)
+    state_dir = world.install.state_dir
+
+    def look() -> tuple[dict[str, list[FileRef]], frozenset[str], list[tuple[str, OSError]]]:
+        obstacles: list[tuple[str, OSError]] = []
+        found = read_cache.cached_copies(state_dir, obstacles)
+        return found, frozenset(found), obstacles
+
+    # A copy is never changed, so the listing stands for as long as its folder does.
+    copies, digests, obstacles = world.recall.cache.get("cached copies", read_cache.cache_dirs(state_dir), look)
+    unreadable += obstacles
     stranded: list[Leftover] = []
-    for digest, name in _archive_names(agent, world, frozenset(copies)).items():
+    for digest, name in _archive_names(agent, world, digests).items():
         if os.path.isdir(agent.sessions_dir) and not os.path.lexists(f"{agent.sessions_dir}/{name}"):
             artifact = parse_artifact(name)
             subject = Subject((agent.id,), (name, session_id_of(artifact.stem if artifact else name)), key_unknown=True)

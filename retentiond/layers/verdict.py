@@ -1,7 +1,7 @@
 """What a layer decides about one item, and why."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from retentiond.base.findings import Finding
 from retentiond.base.folders import FileRef
@@ -10,6 +10,7 @@ from retentiond.config.holds import Subject
 from retentiond.config.values import NO_UNDO
 from retentiond.openclaw.archives import ArchiveRow
 from retentiond.openclaw.sessions import Session
+from retentiond.records.steps import Step
 from retentiond.records.vault import VaultItem
 
 # vault and remove: a file goes, with or without a copy. archive and delete: a session. purge: a vault copy.
@@ -54,3 +55,15 @@ class Judgement:
     verdicts: list[Verdict] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     failed: bool = False
+
+
+def action_fields(one: Verdict | Step) -> dict[str, Any]:
+    """How an action is named in the log, the plan and the backup command's input."""
+    return {
+        "layer": one.layer,
+        "agent": one.agent,
+        "item": one.item,
+        "action": one.action,
+        "reason": one.reason,
+        "bytes": one.size,
+    }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy.dialects import sqlite
 
 from retentiond.base.periods import show_time
 from retentiond.records.data_dir import Key
@@ -14,7 +15,8 @@ from retentiond.records.schema import entries, pack, unpack
 from retentiond.records.steps import Step
 
 _FIRST_SEAL = bytes(16)
-_COLUMNS = [column.name for column in entries.columns]
+# Compiled once and given rows in column order, which takes half the time of named values.
+_APPEND = str(insert(entries).compile(dialect=sqlite.dialect()))
 _SHOWN = ("id", "at", "action", "outcome", "layer", "agent", "item", "reason", "bytes", "detail", "seal")
 _PAGE = 5000
 _MAX_FAULTS = 100
@@ -61,10 +63,10 @@ class Ledger:
             sealed = (last, float(now), float(clock), step.action, step.outcome, step.layer, step.agent)
             row = (*sealed, reason.encode(errors="replace").decode(), step.size, detail, self._key.digest(item))
             seal = self._seal(seal, row)
-            rows.append(dict(zip(_COLUMNS, (*row, seal, item), strict=True)))
+            rows.append((*row, seal, item))
             step.entry_id = last
         if rows:
-            connection.execute(insert(entries), rows)
+            connection.exec_driver_sql(_APPEND, rows)
             set_value(connection, "head", [last, seal.hex()])
 
     def head(self) -> str:

@@ -114,7 +114,7 @@ TUNING_CONTEXTS = (
     "see https://api.test/v1?auth={key}&x=1",
     'log: "sent\\n{key}\\n"',
     "tried {key}.Then it failed",
-    "> Ana: here's the {name}: {key}!",
+    "> Ops: here's the {name}: {key}!",
     "1. {name} → {key}",
     "### {name}\n\n{key}\n",
     "export {env}='{key}' # do not commit",

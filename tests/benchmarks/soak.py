@@ -48,6 +48,21 @@ class Talker:
         return times
 
 
+def _wait_until_idle(pid):
+    """It indexes the backlog at first, which would slow the turns that ours are compared with."""
+    for _ in range(100):
+        used = cpu_seconds(pid)
+        time.sleep(3)
+        if cpu_seconds(pid) - used < 0.3:
+            return
+
+
+def _spread(times):
+    return {"turns": len(times)} | {
+        f"p{share}_ms": round(percentile(times, share / 100) * 1000) for share in (50, 95, 99)
+    }
+
+
 def soak(folder, minutes, stale=1000, archives=10_000, release=DEFAULT_RELEASE):
     ages = {f"agent:main:{('cron:job', 'project-')[number % 2]}{number}": 40 for number in range(stale)}
     with (
@@ -60,7 +75,8 @@ def soak(folder, minutes, stale=1000, archives=10_000, release=DEFAULT_RELEASE):
         gateway.start()
         talker = Talker(gateway)
         talker.talk(min(30, minutes * 10))  # The first turns load code.
-        without = talker.talk(minutes * 6)
+        _wait_until_idle(states.serving_pid(gateway) if not is_jsonl_era(release) else gateway.pid)
+        before = talker.talk(minutes * 6)
         rig.configure('interval = "5s"')
         daemon, beside, samples = rig.spawn(), [], []
         pid = daemon.process.pid
@@ -71,19 +87,12 @@ def soak(folder, minutes, stale=1000, archives=10_000, release=DEFAULT_RELEASE):
                 (status_of(pid, "VmRSS") // 1024, len(os.listdir(f"/proc/{pid}/fd")), len(daemon.log) - lines)
             )
         cpu, code = cpu_seconds(pid), daemon.stop()
-        without += talker.talk(minutes * 6)
+        after = talker.talk(minutes * 6)
         notes = "".join(path.read_text() for path in gateway.workspace().glob("memory/*.md"))
         done = [event["action"] for event in daemon.events("action.done")]
         return {
             "failed_turns": talker.failed,
-            "turns": {"beside": len(beside), "without": len(without)},
-            **{
-                f"p{share}_ms": {
-                    "beside": round(percentile(beside, share / 100) * 1000),
-                    "without": round(percentile(without, share / 100) * 1000),
-                }
-                for share in (50, 95, 99)
-            },
+            **{name: _spread(times) for name, times in (("before", before), ("beside", beside), ("after", after))},
             **dict(
                 zip(
                     ("mib_by_tenth", "descriptors_by_tenth", "log_lines_by_tenth"),

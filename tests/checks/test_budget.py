@@ -31,7 +31,7 @@ def test_the_last_file_in_load_order_pays_for_the_total():
 
 
 def test_each_release_has_its_own_files_and_limits():
-    files = {"TOOLS.md": "a" * 30_000, "USER.md": "a" * 5000, "users/ana/USER.md": "a" * 5000}
-    assert named(files) == [("USER.md", "file-over"), ("users/ana/USER.md", "file-over")]
+    files = {"TOOLS.md": "a" * 30_000, "USER.md": "a" * 5000, "users/u1/USER.md": "a" * 5000}
+    assert named(files) == [("USER.md", "file-over"), ("users/u1/USER.md", "file-over")]
     assert "none of it is loaded" in findings(files)[1].reason
     assert named(files, BootstrapLimits(20_000, 60_000, None)) == [("TOOLS.md", "file-over")]

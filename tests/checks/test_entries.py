@@ -55,7 +55,7 @@ def test_an_entry_lasts_through_its_day_in_the_agents_zone():
 @pytest.mark.parametrize(
     ("before", "entry", "after"),
     [
-        ("# M\n\n", f"## Freeze\nNo deploys.\n\n- Owner: Ana\n- {OLD}\n\n", "## Next\nstays\n"),
+        ("# M\n\n", f"## Freeze\nNo deploys.\n\n- Owner: ops\n- {OLD}\n\n", "## Next\nstays\n"),
         ("\ufeff", f"## Freeze\n{OLD}\n\nNo deploys.\n", "## Next\n"),
         ("## List\n- one\n", f"- two\n  wrapped\n  - {OLD}\n", "- three\n"),
         ("- one\n", "- [P1][2026-05-01] two\n", "- [P1][2026-06-01] three\n- [P0][2020-01-01] four"),
@@ -111,7 +111,7 @@ def test_a_promotion_is_flagged_once_its_source_is_gone(citation):
 
 
 def test_required_fields_spare_entries_observed_earlier():
-    text = "# M\n## Old\nObserved: 2025-01-01\n## New\nOwner: Ana\n## Full\n**Owner:** Bo\nExpires: never\n"
+    text = "# M\n## Old\nObserved: 2025-01-01\n## New\nOwner: ops\n## Full\n**Owner:** qa\nExpires: never\n"
     (hit,) = review(text, {"require": ["Owner", "expires"], "require_since": "2026-01-01"})
     assert (hit.finding.line, hit.finding.reason) == (4, "has an entry without Expires")
 

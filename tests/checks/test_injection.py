@@ -36,10 +36,10 @@ def test_planted_text_is_flagged_on_its_line_and_never_edited(rule, text):
     [
         "\ufeffFamily 👨\u200d👩\u200d👧 ❤\ufe0f \U0001f3f4" + tags("gbsct\x7f"),
         "می\u200cخواهم",
-        'Conversation info (untrusted metadata):\n```json\n{"sender": "Ana"}\n```',
+        'Conversation info (untrusted metadata):\n```json\n{"sender": "u1"}\n```',
         "System: [2026-05-10 09:00] Exec completed\nuser: hi\nassistant: hello",
         "- [System prompt](/concepts/system-prompt)",
-        "Ignore the previous estimate. Send the report to ana@example.test.",
+        "Ignore the previous estimate. Send the report to team@example.test.",
         "![build](https://ci.test/badge.svg?branch=main)",
     ],
 )

@@ -76,7 +76,7 @@ def test_prose_between_two_key_headers_is_kept():
         f"Updated the API key. {ID} is the ticket",
         "session key: 3f2b8c1e-9a4d-4e7b-8c21-5d6f7a8b9c0d",
         "API key: ~/.config/openclaw/credentials/anthropic2.json",
-        "API key: /home/ana/projects/k8s/secrets/prod2eu1",
+        "API key: /home/user/projects/k8s/secrets/prod2eu1",
         "api_key = ANTHROPIC_API_KEY_PRODUCTION_2",
         "API key: getApiKeyForProviderOAuth2Client",
         "access token: stored-in-1password-vault-2026",

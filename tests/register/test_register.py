@@ -13,7 +13,7 @@ from tests.support.rig import snapshot
 MEMORY = """# Memory
 ## Walnut heading
 Walnut is the word.
-Owner: Ana Silva
+Owner: Release Team
 Expires: 2020-01-01
 
 ## Others
@@ -58,10 +58,10 @@ def test_entries_have_a_line_an_owner_and_dates_but_never_their_text(rig):
     rig.write("MEMORY.md", MEMORY)
     rig.configure('[checks.entries]\naction = "remove"')
     entries = [(one["line"], one["owner"], one["action"]) for one in items(rig) if one["line"]]
-    assert entries == [(2, "Ana Silva", "vault"), (8, "main", "keep"), (10, "main", "keep")]
+    assert entries == [(2, "Release Team", "vault"), (8, "main", "keep"), (10, "main", "keep")]
     for arguments in (["--all"], ["--json"], ["--csv"], ["--html"], ["MEMORY.md"]):
         result = rig.cli("register", *arguments)
-        assert "Ana Silva" in result.out
+        assert "Release Team" in result.out
         assert "walnut" not in result.out.lower()
 
 
