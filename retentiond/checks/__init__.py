@@ -44,7 +44,7 @@ TEXT_CHECKS: dict[str, Callable[[Document, Checks, Context], Iterable[Hit]]] = {
 def check_text(document: Document, policy: Checks, context: Context, only: Collection[str] | None = None) -> list[Hit]:
     """Run the checks that need only this file. One check's edits never overlap; those of two checks may."""
     hits: list[Hit] = []
-    if document.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if document.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in document.data:
         reason = "is saved as UTF-16, which neither the checks nor OpenClaw can read"
         hits.append(Hit(Finding("access", "not-utf-8", document.item, reason, "Save it as UTF-8.")))
     for name, check in TEXT_CHECKS.items():

@@ -48,15 +48,6 @@ class Talker:
         return times
 
 
-def _wait_until_idle(pid):
-    """It indexes the backlog at first, which would slow the turns that ours are compared with."""
-    for _ in range(100):
-        used = cpu_seconds(pid)
-        time.sleep(3)
-        if cpu_seconds(pid) - used < 0.3:
-            return
-
-
 def _spread(times):
     return {"turns": len(times)} | {
         f"p{share}_ms": round(percentile(times, share / 100) * 1000) for share in (50, 95, 99)
@@ -65,8 +56,13 @@ def _spread(times):
 
 def soak(folder, minutes, stale=1000, archives=10_000, release=DEFAULT_RELEASE):
     ages = {f"agent:main:{('cron:job', 'project-')[number % 2]}{number}": 40 for number in range(stale)}
+    # Indexing the backlog would keep the Gateway busy for many minutes, and slow the turns that ours are compared with.
+    search = {"sources": ["memory"], "experimental": {"sessionMemory": False}}
+    config = (
+        {"agents": {"defaults": {"memorySearch": search}}} if is_jsonl_era(release) else {"memory": {"search": search}}
+    )
     with (
-        states.imported(f"stale-{stale}", ages, folder / "home", release) as gateway,
+        states.imported(f"stale-{stale}", ages, folder / "home", release, config) as gateway,
         rig_beside(gateway, folder) as rig,
     ):
         states.add_archive_files(gateway.sessions_dir(), archives, days_old=20, content=states.PACKED)
@@ -75,7 +71,6 @@ def soak(folder, minutes, stale=1000, archives=10_000, release=DEFAULT_RELEASE):
         gateway.start()
         talker = Talker(gateway)
         talker.talk(min(30, minutes * 10))  # The first turns load code.
-        _wait_until_idle(states.serving_pid(gateway) if not is_jsonl_era(release) else gateway.pid)
         before = talker.talk(minutes * 6)
         rig.configure('interval = "5s"')
         daemon, beside, samples = rig.spawn(), [], []

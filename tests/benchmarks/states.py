@@ -27,7 +27,7 @@ def mixed(count):
     return {f"agent:main:{kinds[number % 10]}{number}": rng.uniform(0, 60) for number in range(count)}
 
 
-def imported(name, ages, home, release=DEFAULT_RELEASE):
+def imported(name, ages, home, release=DEFAULT_RELEASE, config=None):
     """A stopped Gateway in `home` whose store has these sessions. The cached import is used for up to a day."""
     kept = cache_dir() / "stores" / release / name
     if not kept.exists() or time.time() - kept.stat().st_mtime > DAY:
@@ -39,7 +39,7 @@ def imported(name, ages, home, release=DEFAULT_RELEASE):
             )
             os.utime(kept)
     shutil.copytree(kept, home / ".openclaw")
-    return Gateway(release, home=home, start=False)
+    return Gateway(release, home=home, config=config, start=False)
 
 
 def serving_pid(gateway):
