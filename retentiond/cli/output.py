@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from retentiond.base.periods import show_time
 from retentiond.base.printable import printable
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
@@ -54,12 +53,6 @@ def print_findings(findings: Iterable[Mapping[str, Any]]) -> None:
         )
         if "remedy" in finding:
             say(f"    {finding['remedy']}")
-
-
-def short_time(moment: float | None, otherwise: str = "-") -> str:
-    """In UTC, to the minute."""
-    spelled = show_time(moment)
-    return spelled[:16].replace("T", " ") if spelled else otherwise
 
 
 def count_of(count: int, noun: str, plural: str | None = None) -> str:

@@ -81,6 +81,7 @@ def test_a_gateway_that_is_down_or_refuses_the_token_fails_the_doctor(rig):
         ("remote-embeddings", {"memory.search.provider": "voyage"}, ""),
         ("unknown-agent", {}, '[agents.wrok.notes]\nkeep = "30d"'),
         ("hold-unmatched", {}, hold("memory/1999-*")),
+        ("rule-unmatched", {}, '[[sessions.rules]]\nmatch = "corn:*"\naction = "keep"'),
         ("hold-expired", {}, hold("agent:main:main", "until = 2020-01-01")),
         ("hold-threatened", {}, hold("agent:main:cron:*")),
         ("hold-threatened", {"session.maintenance.resetArchiveRetention": "60d"}, hold("agent:main:gone")),
@@ -94,6 +95,17 @@ def test_each_mistake_is_found_once_it_is_made(rig, rule, theirs, ours):
     set_keys(rig, theirs)
     rig.configure(ours)
     assert findings(rig, rule)[0]["remedy"]
+
+
+def test_a_disk_budget_that_only_protected_sessions_fill_is_blocked(rig):
+    rig.session("agent:main:main", 2)
+    set_keys(rig, {"session.maintenance.maxDiskBytes": "1kb"})
+    assert "main" in [one["agent"] for one in findings(rig, "disk-budget-blocked")]
+
+
+def test_a_large_log_that_nothing_manages_is_a_finding(rig):
+    sparse(rig.state_dir / "logs/cache-trace.jsonl", 2 << 30)
+    assert [one["severity"] for one in findings(rig, "large")] == ["warning"]
 
 
 def test_a_gateway_in_warn_mode_threatens_no_session(rig):

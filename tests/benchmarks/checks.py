@@ -1,9 +1,5 @@
-"""Recall, false flags and speed of the checks: `python -m tests.benchmarks.checks DOCS_DIR`.
+"""The checks' recall, false flags and speed, inside one process."""
 
-DOCS_DIR is OpenClaw's documentation. It holds no real secret, so every finding on it counts as false.
-"""
-
-import json
 import random
 import statistics
 import subprocess
@@ -133,9 +129,3 @@ def measure(docs_dir):
         "hostile_seconds": hostile_seconds(),
         "scanner_mib": memory,
     }
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        raise SystemExit(__doc__)
-    print(json.dumps(measure(sys.argv[1]), indent=2))

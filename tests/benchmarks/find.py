@@ -1,19 +1,16 @@
-"""`find --text` beside ripgrep, and `erase`, on a generated state: `python -m tests.benchmarks.find FOLDER`."""
+"""`find --text` beside ripgrep, and `erase`, on a generated state."""
 
-import json
 import random
 import shutil
 import socket
-import sys
 import time
 import uuid
 from itertools import accumulate
-from pathlib import Path
 
 import zstandard
 
 from retentiond.openclaw.sample import SampleInstall, opened, write
-from tests.benchmarks.measuring import cost_of, median_cost
+from tests.benchmarks.measuring import Row, cost_of, median_cost
 from tests.erasure.support import TABLES, event
 from tests.support.process import PROGRAM
 
@@ -37,7 +34,7 @@ class Prose:
         return self._text[start : start + size]
 
 
-def build(folder, size):
+def build(folder, size, with_archives):
     """By bytes on disk: about 60% database (archive rows included), 25% archive files, 10% logs and 5% notes."""
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -45,11 +42,11 @@ def build(folder, size):
     prose, now = Prose(), time.time()
     with opened(sample.database()) as database:
         database.executescript(TABLES)
-        while sample.database().stat().st_size < 0.35 * size:
+        while sample.database().stat().st_size < (0.35 if with_archives else 0.85) * size:
             _add_transcript(database, prose)
         database.execute("INSERT INTO trajectory_runtime_events VALUES ('one', 0, ?)", (event(TEXT),))
     written = 0
-    while written < 0.25 * size:
+    while with_archives and written < 0.25 * size:
         written += sample.add_archive(f"agent:main:{written}", now, prose.take(300_000)).stat().st_size
     sample.add_archive("agent:main:planted", now, prose.take(3000) + TEXT)
     for number in range(size // 20 // 20_000):
@@ -74,23 +71,18 @@ def _add_transcript(database, prose):
     database.commit()
 
 
-def measure(folder, size=GIGABYTE, runs=3):
-    """Whole processes, with the state in the page cache. The state is removed afterwards."""
-    folder = Path(folder) / "find"
-    try:
-        config, typed = build(folder, size), TEXT.encode()
-        state = folder / ".openclaw"
+def searching(folder):
+    """ripgrep starts a program for each archive, which is most of its time. So both are timed without them too."""
+    for with_archives in (True, False):
+        config, typed = build(folder / "find", GIGABYTE, with_archives), TEXT.encode()
+        state = folder / "find/.openclaw"
         stored = sum(path.stat().st_size for path in state.rglob("*") if path.is_file())
-        ours = median_cost([*PROGRAM, "find", "--text", "--json", "-c", config], runs, codes=(1,), stdin=typed)
-        peer = median_cost(["rg", "-z", "-a", "-i", "-F", "-c", "--hidden", "--no-ignore", TEXT, state], runs)
-        erase = cost_of([*PROGRAM, "erase", "--text", "--mode", "enforce", "--yes", "-c", config], stdin=typed)
-    finally:
-        shutil.rmtree(folder)
-    costs = {"ours": ours, "rg": peer, "erase": erase}
-    return {"bytes": stored} | {
-        name: {"cpu_s": cost.cpu, "wall_s": cost.wall, "peak_mib": cost.mib} for name, cost in costs.items()
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], *map(int, sys.argv[2:])), indent=2))
+        ours = median_cost([*PROGRAM, "find", "--text", "--json", "-c", config], 3, codes=(1,), stdin=typed)
+        peer = median_cost(["rg", "-z", "-a", "-i", "-F", "-c", "--hidden", "--no-ignore", TEXT, state], 3)
+        work, ratio = f"`find --text` in {stored / GIGABYTE:.1f} GB", ours.cpu / peer.cpu
+        work += "" if with_archives else " with no archive files"
+        yield Row(work, str(ours), f"`rg -z -a -i -F`: {peer}", f"{ratio:.1f}x the CPU", ratio <= 3 and ours.mib <= 200)
+        if with_archives:
+            erase = cost_of([*PROGRAM, "erase", "--text", "--mode", "enforce", "--yes", "-c", config], stdin=typed)
+            yield Row("`erase --text` there, without OpenClaw's own steps", str(erase))
+        shutil.rmtree(folder / "find")

@@ -63,6 +63,8 @@ def secrets(folder):
         "",
         recall["flagged"] >= max(found, 0.98),
     )
+    slowest = max(figures["hostile_seconds"].values())
+    yield Row("The slowest 16 MiB file that was made to be slow", f"{slowest:.0f} s CPU")
     per_mb = ", ".join(f"{check} {count:.2f}" for check, count in flags["per_mb"].items())
     yield Row(
         f"OpenClaw's {flags['mb']:.0f} MB of docs",

@@ -1,9 +1,12 @@
+import io
 import json
 import subprocess
 import sys
+from contextlib import redirect_stderr
 
 import pytest
 
+from retentiond.cli import output
 from retentiond.cli.app import COMMANDS
 from tests.support.keys import made_up_key
 from tests.support.process import PROGRAM
@@ -93,3 +96,14 @@ def test_the_demo_proves_its_claims_and_touches_nothing_of_the_users(rig):
     done = subprocess.run([*PROGRAM, "demo", "--json"], env=environment, capture_output=True, text=True, check=True)
     assert list(json.loads(done.stdout)["claims"].values()) == [True] * 5
     assert snapshot(rig.folder) == before
+
+
+def test_long_work_shows_a_bar_on_a_terminal_and_nowhere_else(monkeypatch):
+    monkeypatch.setattr(output, "_PROGRESS_AFTER", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    for on_terminal in (True, False):
+        stream = io.StringIO()
+        stream.isatty = lambda on_terminal=on_terminal: on_terminal
+        with redirect_stderr(stream), output.progress("Searching", 4) as advance:
+            advance(2)
+        assert ("Searching" in stream.getvalue() and "50%" in stream.getvalue()) == on_terminal

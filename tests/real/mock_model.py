@@ -60,9 +60,6 @@ class MockModel:
         texts = ("\n".join(_strings(request["messages"])) for request in self.chat_requests)
         return [text for text in texts if containing in text]
 
-    def prompted(self, text):
-        return bool(self.prompts(text))
-
     def embed(self, request):
         self.embedding_requests.append(request)
         vectors = [[byte / 255 - 0.5 for byte in _digest(text)] for text in _strings(request["input"])]
