@@ -3,13 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Literal
 
 from retentiond.base.findings import Finding
-
-# curated: MEMORY.md, USER.md, users/*/USER.md. diary: DREAMS.md. note: memory/**/*.md.
-# bootstrap: AGENTS.md, SOUL.md, TOOLS.md and their kind. other: any other file that was named or matched.
-Kind = Literal["curated", "diary", "note", "bootstrap", "other"]
+from retentiond.openclaw.workspace import Kind as Kind
 
 
 @dataclass(frozen=True)

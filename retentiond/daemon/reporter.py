@@ -1,7 +1,6 @@
 """What the daemon says about itself: the status file, the metrics and the hourly summary."""
 
 import os
-import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
@@ -21,7 +20,7 @@ class Reporter:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._gate = engine, engine.gate
         self._started = self._gate.clock.now()
-        self._summarised = time.monotonic()
+        self._summarised = self._gate.clock.steady()
         self._counts_then: Counter[tuple[str, str, str]] = Counter()
         self._written_at, self._gist = -FOREVER, ""
         self._findings_written = -1
@@ -31,9 +30,9 @@ class Reporter:
         engine, config = self._engine, self._gate.config.current()
         states = [health.gist() for health in engine.health.values()]
         gist = repr((config.mode, config.mode_source, config.rejected, watcher, stalled, states, engine.board.changes))
-        if gist == self._gist and time.monotonic() - self._written_at < MINUTE - 1:
+        if gist == self._gist and self._gate.clock.steady() - self._written_at < MINUTE - 1:
             return
-        self._written_at, self._gist = time.monotonic(), gist
+        self._written_at, self._gist = self._gate.clock.steady(), gist
         report = {
             "version": __version__,
             "pid": os.getpid(),
@@ -70,13 +69,13 @@ class Reporter:
         engine.board.post("reporter", problems)
 
     def summarise_hourly(self) -> None:
-        if time.monotonic() - self._summarised >= HOUR:
+        if self._gate.clock.steady() - self._summarised >= HOUR:
             self._gate.log.info("daemon.summary", **self.summary())
 
     def summary(self) -> dict[str, Any]:
         """Counts since the last summary. The chain's head is in it so that the log can show a cut ledger."""
         counts, health = self._engine.action_counts(), self._engine.health.values()
-        recent, self._counts_then, self._summarised = counts - self._counts_then, counts, time.monotonic()
+        recent, self._counts_then, self._summarised = counts - self._counts_then, counts, self._gate.clock.steady()
         fields: dict[str, Any] = {
             outcome: sum(count for key, count in recent.items() if key[2] == outcome) for outcome in ("done", "failed")
         }

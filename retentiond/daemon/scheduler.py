@@ -21,6 +21,8 @@ class Scheduler:
             job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 1},
         )
         self._finished = dict.fromkeys(engine.health, time.monotonic())
+        # The library drops a run that falls due while the job is still running, so a request is noted here too.
+        self._asked: set[str] = set()
         self._interval = 0.0
         self._offset = time.time() - time.monotonic()
 
@@ -31,6 +33,7 @@ class Scheduler:
     def restart_jobs(self, interval: float) -> None:
         """Run every job now, and at each interval from now on."""
         self._interval = interval
+        self._asked.update(self._engine.health)
         for name in self._engine.health:
             now = datetime.now(UTC)
             self._scheduler.add_job(
@@ -51,6 +54,7 @@ class Scheduler:
             self.restart_jobs(self._interval)
 
     def run_soon(self, name: str) -> None:
+        self._asked.add(name)
         self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
 
     def stalled(self, grace: float) -> list[str]:
@@ -62,6 +66,9 @@ class Scheduler:
         self._scheduler.shutdown()
 
     def _run(self, name: str) -> None:
-        if not self._engine.gate.stop.is_set():
+        while not self._engine.gate.stop.is_set():
+            self._asked.discard(name)
             self._engine.run(name)
             self._finished[name] = time.monotonic()
+            if name not in self._asked:
+                return

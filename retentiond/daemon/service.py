@@ -20,7 +20,7 @@ from retentiond.daemon.reporter import Reporter
 from retentiond.daemon.scheduler import Scheduler
 from retentiond.daemon.watcher import Watcher
 from retentiond.engine.engine import Engine
-from retentiond.openclaw.install import discover
+from retentiond.openclaw.install import Install, discover
 from retentiond.records.data_dir import prepare
 from retentiond.records.locks import sole_instance
 from retentiond.records.store import Records
@@ -70,6 +70,7 @@ class Service:
         self._alarm, self._bell = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._watchdog = systemd.watchdog_period()
         self._config = self._gate.config.current()
+        self._install: Install | None = None
         self._hangup = False
 
     def serve(self) -> None:
@@ -132,11 +133,10 @@ class Service:
             os.read(self._alarm, 1 << 16)
 
     def _follow_folders(self) -> None:
-        try:
-            install = discover(self._config.settings.openclaw)
-        except Exception:  # Each job reports it.
-            install = None
-        self._watcher.follow(install)
+        # Each job reports a failure. The watches stay as they were, and so hear of the repair.
+        with suppress(Exception):
+            self._install = discover(self._config.settings.openclaw)
+        self._watcher.follow(self._install)
         self._engine.board.post("watcher", self._watcher.findings())
 
     def _inspect(self, paths: list[str]) -> list[str]:

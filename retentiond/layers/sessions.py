@@ -23,6 +23,7 @@ class Facts:
     agent: Agent
     store: Store
     bound: frozenset[str]
+    in_use: frozenset[str]
     main_key: str
 
 
@@ -33,7 +34,8 @@ def judge(agent: Agent, world: World) -> Judgement:
 
 def survey(agent: Agent, world: World) -> Facts:
     store = world.store(agent)
-    return Facts(agent, store, world.bound_keys(store) if store.sessions else frozenset(), world.install.main_key)
+    bound, in_use = (world.bound_keys(store), world.keys_in_use()) if store.sessions else (frozenset(), frozenset())
+    return Facts(agent, store, bound, in_use, world.install.main_key)
 
 
 def decide(facts: Facts, policy: Sessions, holds: Holds, now: float, *, everything: bool) -> Judgement:
@@ -66,6 +68,10 @@ def protection(session: Session, facts: Facts) -> str | None:
         return "its agent is not in the Gateway's config"
     if session.key in facts.store.cold_keys:
         return "its transcript is in cold storage"
+    if session.key in facts.store.board_keys:
+        return "it has a board, which a delete would destroy"
+    if session.key.lower() in facts.in_use:
+        return "a subagent, a worker or a bound conversation depends on it"
     return "an enabled job is bound to it" if session.key.lower() in facts.bound else None
 
 

@@ -11,6 +11,7 @@ from retentiond.config.holds import Holds
 from retentiond.config.policy import Policy
 from retentiond.config.settings import Settings
 from retentiond.openclaw.database import COMMIT_TAKES, files_of
+from retentiond.openclaw.dependents import keys_in_use
 from retentiond.openclaw.install import Agent, Install, discover
 from retentiond.openclaw.jobs import bound_keys, job_file
 from retentiond.openclaw.names import without_newer_archives
@@ -68,6 +69,12 @@ class World:
             lambda: bound_keys(self.install, required=required),
             inputs=inputs,
             margin=COMMIT_TAKES,
+        )
+
+    def keys_in_use(self) -> frozenset[str]:
+        path = self.install.state_database
+        return self.recall.cache.get(
+            "in use", files_of(path), lambda: keys_in_use(path), inputs=path, margin=COMMIT_TAKES
         )
 
     def archive_horizon(self, agent: Agent) -> float | None:

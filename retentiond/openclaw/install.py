@@ -171,7 +171,9 @@ def _entries(config: GatewayConfig) -> dict[str, dict[str, Any]]:
 def _default_agent(config: GatewayConfig, entries: dict[str, dict[str, Any]]) -> str:
     marked = [name for name, entry in entries.items() if entry.get("default") is True]
     system = config.text("agents.defaults.systemAgent.agentId").lower()
-    return next(name for name in (*marked, system, *entries) if name in entries)
+    # In a plain list, the first agent keeps the default workspace.
+    first = [] if config.get("agents.entries") or config.get("agents.ownership") else [*entries][:1]
+    return next(name for name in (*marked, *first, system, *entries) if name in entries)
 
 
 def _agent(agent_id: str, entry: dict[str, Any] | None, config: GatewayConfig, state_dir: str, home: str) -> Agent:
@@ -203,6 +205,10 @@ def _workspace_paths(
         general = _user_path(
             config.variables.get("OPENCLAW_WORKSPACE_DIR") or f"{state_dir}/workspace", home, state_dir
         )
+        # Up to 2026.7, a profile's workspace lies in the usual state directory.
+        older = state_dir.replace(f"{home}/.openclaw-", f"{home}/.openclaw/workspace-", 1)
+        if older != state_dir and not os.path.isdir(general) and os.path.isdir(older):
+            general = older
         personal = f"{state_dir}/workspace-{agent_id}"
     if not is_default:
         return [personal]

@@ -22,6 +22,7 @@ SessionKind = Literal["automation", "channel", "durable"]
 _AUTOMATION = re.compile(
     r"(?:subagent|acp|acp-bridge|cron|hook|node):|(?:.*:)?heartbeat(?::|$)|explicit:model-run-[0-9a-f-]{36}$"
 )
+_LOOKS_AUTOMATED = re.compile(r"acp:binding:|(?:[^:]+:){0,2}(?:direct|dm|group|channel):heartbeat$")
 _CHANNEL = re.compile(r"(?:[^:]+:){0,2}(?:direct|dm|group|channel):.|.*:(?:thread|topic):.")
 _LIVE_ROWS = (
     "SELECT session_key, current_session_id, CAST(entry_json AS BLOB) FROM session_nodes WHERE entry_valid != -1"
@@ -63,6 +64,7 @@ class Store:
     sessions: dict[str, Session] = field(default_factory=dict)
     windows: dict[str, str] = field(default_factory=dict)  # Session id to key, for each transcript in the database.
     cold_keys: frozenset[str] = frozenset()
+    board_keys: frozenset[str] = frozenset()
     # Entries that are not this agent's to act on, but whose files may lie in its folder.
     others: tuple[Session, ...] = ()
 
@@ -126,13 +128,21 @@ class StoreReader:
             parsed[version] = known.get(version) or _parse_row(key, session_id, text)
         self._parsed[agent.id] = parsed
         windows = dict(database.execute("SELECT session_id, session_key FROM session_windows"))
-        cold = []
-        if columns(database, "session_transcript_cold_archives"):
-            cold = database.execute("SELECT session_id FROM session_transcript_cold_archives").fetchall()
-        own, others = _split(list(parsed.values()), agent.id)
-        return Store(
-            "sqlite", own, windows, frozenset(windows.get(name, "") for (name,) in cold), (*others, *unimported)
+        cold = frozenset(
+            windows.get(name, "") for name in _values(database, "session_transcript_cold_archives", "session_id")
         )
+        boards = frozenset(_values(database, "board_widgets", "session_key"))
+        own, others = _split(list(parsed.values()), agent.id)
+        return Store("sqlite", own, windows, cold, boards, (*others, *unimported))
+
+
+def _values(database: sqlite3.Connection, table: str, column: str) -> list[str]:
+    """Empty in a release that lacks the table."""
+    return (
+        [value for (value,) in database.execute(f"SELECT DISTINCT {column} FROM {table}")]
+        if columns(database, table)
+        else []
+    )
 
 
 def split_key(key: str) -> tuple[str | None, str]:
@@ -209,7 +219,7 @@ def _parse_entry(key: str, entry: Any, *, in_file: bool) -> Session:
         updated_at if dated else None,
         max(times) / 1000 if dated else None,
         archived_at / 1000 if archived_at else None,
-        _protection(entry, in_file=in_file),
+        "a placeholder of the Gateway's" if key == "unknown" else _protection(entry, in_file=in_file),
         earlier,
         files,
         entry["totalTokens"] / entry["contextTokens"] if measured else None,
@@ -223,6 +233,9 @@ def _is_amount(value: Any) -> bool:
 
 def _kind(key: str, entry: dict[str, Any]) -> SessionKind:
     rest = split_key(key)[1]
+    # OpenClaw takes these for automation, but people talk in them.
+    if _LOOKS_AUTOMATED.match(rest):
+        return "channel"
     if _AUTOMATION.match(rest):
         return "automation"
     if _CHANNEL.match(rest) or entry.get("chatType") in _SHARED:

@@ -9,6 +9,8 @@ from typing import Literal
 
 from retentiond.base.folders import FileRef, is_within, walk
 
+# curated: MEMORY.md, USER.md, users/*/USER.md. diary: DREAMS.md. note: memory/**/*.md.
+# bootstrap: AGENTS.md, SOUL.md, TOOLS.md and their kind.
 Kind = Literal["curated", "diary", "note", "bootstrap", "other"]
 
 # The files that OpenClaw loads into a session, and BOOT.md, which it runs at start.

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from retentiond.daemon.reporter import Reporter
 from tests.support.process import PROGRAM, wait_for
 
 FAST = 'interval = "200ms"\n'
@@ -181,3 +182,14 @@ def test_an_idle_daemon_leaves_its_files_alone(rig):
         }
 
     assert stamps_after(10) == stamps_after(15)
+
+
+def test_the_summary_comes_hourly_and_counts_only_that_hour(rig):
+    reporter = Reporter(rig.engine)
+    for _ in range(2):
+        rig.note(20)
+        rig.run()
+        for _ in range(4):
+            rig.clock.advance(900)
+            reporter.summarise_hourly()
+    assert [(one["done"], one["ledger_head"][:2]) for one in rig.events("daemon.summary")] == [(1, "1:"), (1, "2:")]

@@ -65,6 +65,14 @@ def test_a_workspace_may_appear_later_be_replaced_or_become_a_link(rig, start, t
         assert is_redacted(note) and is_redacted(note)
 
 
+def test_the_repair_of_a_broken_openclaw_config_is_heard(rig, start):
+    daemon = start()
+    (rig.state_dir / "openclaw.json").write_text("{")
+    daemon.expect("finding.opened", rule="halted")
+    rig.sample.save_config()
+    assert is_redacted(rig.workspace / "memory/a.md")
+
+
 def test_a_new_agent_is_watched(rig, start, tmp_path):
     start()
     rig.sample.config["agents"]["entries"]["new"] = {"workspace": str(tmp_path / "far/away")}

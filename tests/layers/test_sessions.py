@@ -30,6 +30,9 @@ def verdicts(rig):
         ("main", {}, "keep"),
         ("MAIN", {}, "keep"),
         ("direct:1", {}, "keep"),
+        ("acp:binding:discord:default:9f", {}, "keep"),
+        ("slack:channel:heartbeat", {}, "keep"),
+        ("slack:channel:c1:heartbeat", {}, "delete"),
         ("telegram:group:-100", {}, "keep"),
         ("telegram:bot:dm:5", {}, "keep"),
         ("project:thread:9", {}, "keep"),
@@ -94,6 +97,35 @@ def test_no_session_goes_while_the_jobs_cannot_be_read(rig):
     rig.sample.state_database.unlink()
     assert not rig.run("sessions")
     assert gateway.entry("agent:main:cron:x")
+
+
+RUNS = "subagent_runs AS SELECT 'r' AS run_id, 'c' AS child_session_key, NULL AS controller_session_key, ?"
+
+
+@pytest.mark.parametrize(
+    ("table", "busy", "over"),
+    [
+        (f"{RUNS} AS requester_session_key, ? AS payload_json", "{}", '{"cleanupCompletedAt": 1}'),
+        (f"{RUNS} AS requester_session_key, ? AS cleanup_completed_at", None, 1),
+        ("worker_session_placements AS SELECT ? AS session_key, ? AS state", "active", "reclaimed"),
+        ("current_conversation_bindings AS SELECT ? AS target_session_key, ? AS expires_at", None, 1),
+    ],
+)
+@pytest.mark.parametrize("in_use", [True, False])
+def test_a_session_stays_while_other_work_depends_on_it(rig, table, busy, over, in_use):
+    rig.session("agent:main:cron:x", 40)
+    with opened(rig.sample.state_database) as database:
+        database.execute(f"CREATE TABLE {table}", ("agent:main:cron:X", busy if in_use else over))
+    assert verdicts(rig) == {"agent:main:cron:x": "keep" if in_use else "delete"}
+
+
+def test_a_session_with_a_board_and_the_gateways_placeholder_stay(rig):
+    rig.session("agent:main:cron:x", 40)
+    rig.session("agent:main:placeholder", 40)
+    with opened(rig.sample.database()) as database:
+        database.execute("CREATE TABLE board_widgets AS SELECT 'agent:main:cron:x' AS session_key")
+        database.execute("UPDATE session_nodes SET session_key = 'unknown' WHERE session_key LIKE '%placeholder'")
+    assert verdicts(rig) == {"agent:main:cron:x": "keep", "unknown": "keep"}
 
 
 def test_a_cold_session_stays(rig):

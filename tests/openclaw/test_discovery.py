@@ -95,6 +95,16 @@ def test_every_agent_has_its_workspace(agents, expected):
     assert workspaces(install_with({"agents": agents})) == expected
 
 
+def test_the_first_of_a_plain_list_keeps_the_default_workspace():
+    agents = {"list": [{"id": "main"}, {"id": "work"}], "defaults": {"systemAgent": {"agentId": "work"}}}
+    assert workspaces(install_with({"agents": agents}))[".openclaw/workspace"] == ("main",)
+
+
+def test_an_older_profile_has_its_workspace_in_the_usual_state_directory():
+    install_with({}, files={"workspace-lab/MEMORY.md": ""})
+    assert workspaces(install_with({}, ".openclaw-lab", profile="lab")) == {".openclaw/workspace-lab": ("main",)}
+
+
 def test_both_halves_of_a_split_workspace_are_scanned():
     files = {"workspace/MEMORY.md": "", "workspace-main/MEMORY.md": ""}
     install = install_with({"agents": {"entries": {"main": {"default": True}, "work": {}}}}, files=files)
