@@ -46,7 +46,7 @@ class StampCache:
         margin: float = 0.02,
     ) -> _T:
         with self._locks.setdefault(name, threading.Lock()):
-            stamps = tuple(map(stamp_of, paths))
+            stamps = tuple(map(_content_stamp, paths))
             held = self._results.get(name)
             if held is not None and held[0] == (stamps, inputs):
                 result: _T = held[1]
@@ -57,3 +57,9 @@ class StampCache:
             if settled:
                 self._results[name] = ((stamps, inputs), result)
             return result
+
+
+def _content_stamp(path: str) -> Stamp | None:
+    """SQLite run by root sets the owner of a database's log at every open, which moves only its ctime."""
+    seen = stamp_of(path)
+    return (*seen[:3], seen[2]) if seen and path.endswith("-wal") else seen

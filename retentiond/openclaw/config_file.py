@@ -45,7 +45,7 @@ def text_at(tree: Any, dotted: str) -> str:
 
 
 def read_config(path: str, state_dir: str) -> GatewayConfig:
-    variables = ChainMap(dict(os.environ), _dotenv(f"{state_dir}/.env"))
+    variables = ChainMap(os.environ, _dotenv(f"{state_dir}/.env"))
     roots = [os.path.dirname(path), *filter(None, variables.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep))]
     includes = _Includes([os.path.realpath(os.path.expanduser(root)) for root in roots])
     tree = includes.load(path, 0) if os.path.lexists(path) else {}
@@ -59,15 +59,14 @@ def read_config(path: str, state_dir: str) -> GatewayConfig:
 
 def read_text(path: str) -> str:
     try:
-        with open(path, encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_BYTES + 1)
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8-sig") as stream:
+            if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+                raise Problem(f"{path} is larger than {MAX_BYTES >> 20} MiB")
+            return stream.read()
     except OSError as error:
         raise Problem(f"cannot read {path}: {describe(error)}", "run retentiond as the Gateway's user") from None
     except UnicodeDecodeError:
         raise Problem(f"{path} is not UTF-8", "save it as UTF-8") from None
-    if len(text) > MAX_BYTES:
-        raise Problem(f"{path} is larger than {MAX_BYTES >> 20} MiB")
-    return text
 
 
 class _Includes:
