@@ -4,10 +4,9 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
-from itertools import groupby
+from functools import cache, cached_property
 
 from retentiond.base.errors import Deferred, Problem
 from retentiond.base.folders import SWAPPED, FileRef, find_file, open_file, open_folder, require_mounted
@@ -129,15 +128,14 @@ class Removal:
         copies = self._cached_copies if packed else {}
         if not copies:
             return
-        spellings = {folder: read_cache.spellings(folder) for folder in {os.path.dirname(step.item) for step in packed}}
+        spellings = cache(read_cache.spellings)
         for step in packed:
-            folder, name = os.path.split(step.item)
-            for copy in (
-                copy for digest in read_cache.hashes_of(spellings[folder], name) for copy in copies.get(digest, ())
-            ):
+            folder, _, name = step.item.rpartition("/")
+            digests = read_cache.hashes_of(spellings(folder), name)
+            for copy in [copy for digest in digests for copy in copies.get(digest, ())]:
                 try:
-                    with suppress(FileNotFoundError), open_folder(copy.root) as cache:
-                        os.unlink(copy.name, dir_fd=cache)
+                    with suppress(FileNotFoundError), open_folder(copy.root) as cache_dir:
+                        os.unlink(copy.name, dir_fd=cache_dir)
                 except OSError as error:
                     step.stop(Problem(f"cannot remove its copy {copy.path}: {error.strerror}"))
 
@@ -213,7 +211,9 @@ def _as_changed(error: Exception) -> Exception:
     return Deferred(CHANGED) if swapped else error
 
 
-def _by_folder(jobs: Sequence[Job]) -> Iterator[tuple[tuple[str, str], list[Job]]]:
-    filed = sorted(((verdict.file.parent, number) for number, (verdict, _) in enumerate(jobs) if verdict.file))
-    for parent, group in groupby(filed, key=lambda pair: pair[0]):
-        yield parent, [jobs[number] for _, number in group]
+def _by_folder(jobs: Sequence[Job]) -> Iterable[tuple[tuple[str, str], list[Job]]]:
+    groups: dict[tuple[str, str], list[Job]] = {}
+    for job in jobs:
+        if file := job[0].file:
+            groups.setdefault(file.parent, []).append(job)
+    return groups.items()

@@ -60,11 +60,8 @@ def survey(sharers: list[Agent], world: World) -> Facts:
     wanted = [name for name in {**artifacts, **rows} if world.everything or not protections.get(name) or name in rows]
     found = []
     for name, file, obstacle in _look_up(root, wanted, rows):
-        artifact, row, item = (
-            artifacts.get(name) or parse_artifact(name),
-            rows.get(name),
-            f"{agent.sessions_dir}/{name}",
-        )
+        artifact, row = artifacts.get(name) or parse_artifact(name), rows.get(name)
+        item = f"{agent.sessions_dir}/{name}"
         dates = [artifact and artifact.stamp, row and row.created_at / 1000]
         since = max(filter(None, dates), default=file.mtime if file else world.now)
         protection = obstacle or protections.get(name) or (row and _row_protection(row, artifact))

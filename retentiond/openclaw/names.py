@@ -26,7 +26,7 @@ class Artifact(NamedTuple):
 
 def parse_artifact(name: str) -> Artifact | None:
     """Recognise an archive, or a copy or sidecar of a transcript. Migration and repair originals are neither."""
-    if _ORIGINAL.search(name):
+    if is_original(name):
         return None
     if found := _STAMPED.fullmatch(name):
         stem, kind, hour, minute, second = found.groups()
