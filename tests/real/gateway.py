@@ -123,7 +123,8 @@ class Gateway:
         """Everything the Gateway has printed, over all its starts."""
         return (self.home / "gateway.out").read_text(errors="replace")
 
-    def start(self):
+    def start(self, *arguments, is_ready=None):
+        """`is_ready` stands in for the usual probe, which knows only a token and plain WebSockets."""
         if Gateway._running:
             # Waiting for a lock that this process holds would never end.
             raise GatewayError("This process already runs a Gateway; stop it first.")
@@ -133,7 +134,7 @@ class Gateway:
         try:
             with (self.home / "gateway.out").open("ab") as output:
                 self._process = subprocess.Popen(
-                    [*self.command, "gateway", "run"],
+                    [*self.command, "gateway", "run", *arguments],
                     env=self.env,
                     cwd=self.home,
                     stdin=subprocess.DEVNULL,
@@ -141,7 +142,7 @@ class Gateway:
                     stderr=output,
                     start_new_session=True,
                 )
-            wait_until(self._is_ready, "the Gateway to start")
+            wait_until(is_ready or self._is_ready, "the Gateway to start")
         except BaseException:
             self.stop()
             raise
