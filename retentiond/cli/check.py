@@ -1,10 +1,11 @@
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retentiond.cli.options import AsJson, ConfigFile
-from retentiond.cli.output import count_of, print_findings, print_json, say
+from retentiond.cli.output import count_of, print_findings, print_json, progress, say
 
 
 def check(
@@ -24,15 +25,16 @@ def check(
     from retentiond.base.clock import Clock
     from retentiond.config.loading import load
 
-    loaded = load(config)
-    if paths:
-        from retentiond.memory.paths import check_paths
+    loaded, files = load(config), count(1)
+    with progress("Checking", None) as advance:
+        if paths:
+            from retentiond.memory.paths import check_paths
 
-        findings = check_paths(loaded, Clock(), paths)
-    else:
-        from retentiond.memory.once import check_install
+            findings = check_paths(loaded, Clock(), paths, lambda: advance(next(files)))
+        else:
+            from retentiond.memory.once import check_install
 
-        findings = check_install(loaded, Clock())
+            findings = check_install(loaded, Clock(), lambda: advance(next(files)))
     fields = [finding.fields() for finding in findings]
     if as_json:
         print_json({"findings": fields})

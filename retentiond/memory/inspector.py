@@ -1,7 +1,7 @@
 """Checks memory files as they change. The watcher's events are hints; the sweep is what can be relied on."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from retentiond import checks
@@ -45,8 +45,8 @@ class _Memo:
 class Inspector:
     """Without a gate it only reads, as `check` does."""
 
-    def __init__(self, board: Board, gate: Gate | None) -> None:
-        self._board, self._gate = board, gate
+    def __init__(self, board: Board, gate: Gate | None, on_file: Callable[[], None] = lambda: None) -> None:
+        self._board, self._gate, self._on_file = board, gate, on_file
         self._memos: dict[Workspace, _Memo] = {}
         # The sweep and the watcher take turns on any one file.
         self._locks = [threading.Lock() for _ in range(64)]
@@ -98,6 +98,7 @@ class Inspector:
             if self._gate and self._gate.stop.is_set():
                 return
             self._inspect(scope, relative, changes, memo)
+            self._on_file()
         changes.flush()
         if moved_on:
             for relative in memo.posted - files.keys():

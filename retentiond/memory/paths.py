@@ -1,7 +1,7 @@
 """The checks on given paths, which need no install."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from retentiond.openclaw.workspace import Workspace, kind_of
 from retentiond.records.data_dir import Key, prepare
 
 
-def check_paths(config: Config, clock: Clock, paths: Sequence[Path]) -> list[Finding]:
+def check_paths(config: Config, clock: Clock, paths: Sequence[Path], on_file: Callable[[], None]) -> list[Finding]:
     """A file in a known workspace gets that agent's policy. Any other is judged by its name, as in a git checkout."""
     install, settings = None, config.settings
     with suppress(Problem):
@@ -36,6 +36,7 @@ def check_paths(config: Config, clock: Clock, paths: Sequence[Path]) -> list[Fin
         context = checks.Context(clock.now(), install.zone if install else host_zone(), key.fingerprint, workspace.has)
         loaded = []
         for item, relative in files:
+            on_file()
             try:
                 data, file = read_file(*os.path.split(os.path.realpath(item)), MAX_FILE_BYTES)
             except OSError as error:

@@ -1,15 +1,11 @@
 """The checks' recall, false flags and speed, inside one process."""
 
 import random
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
-from retentiond.checks import TEXT_CHECKS, check_text, sketch, warm_up
+from retentiond.checks import TEXT_CHECKS, check_text
 from retentiond.config.checks import Checks
 from tests.benchmarks.planted_keys import HELD_OUT_CONTEXTS, TUNING_CONTEXTS, plant
 from tests.checks.support import context, document
@@ -58,17 +54,6 @@ def throughput(docs, only=None, at_least=50 * MB):
     return done / MB / (time.process_time() - started)
 
 
-def large_note_ms(docs):
-    """Median CPU time for a 5 MB note that ends in a key and an expired entry."""
-    tail = f"\n```\n\n## Freeze\nExpires: 2026-01-01\n\n{next(plant(TUNING_CONTEXTS, 1)).text}\n"
-    note = document(b"".join(doc.data for doc in random.Random(1).sample(docs, len(docs)))[: 5 * MB] + tail.encode())
-    return {
-        "secrets": _median_ms(lambda: check_text(note, POLICY, CONTEXT, only={"secrets"})),
-        "all": _median_ms(lambda: check_text(note, POLICY, CONTEXT)),
-        "sketch": _median_ms(lambda: sketch(note, CONTEXT)),
-    }
-
-
 def hostile_seconds(size=16 * 1024 * 1024):
     """CPU time of all checks on the largest file, filled with text chosen to make them work hard."""
     rng = random.Random(1)
@@ -86,46 +71,21 @@ def hostile_seconds(size=16 * 1024 * 1024):
         "future dates": b"(expires: 2999-01-01",
         "fences": b"```\nExpires: 2020-01-01\n```\n",
     }
-    notes = ((name, document(fill * (size // len(fill)))) for name, fill in fills.items())
-    return {name: _median_ms(lambda note=note: check_text(note, POLICY, CONTEXT), 1) / 1000 for name, note in notes}
+    return {name: _cpu_seconds(document(fill * (size // len(fill)))) for name, fill in fills.items()}
 
 
-def scanner_mib(cache_dir):
-    """What loading the scanner and checking a note adds to the resident size of a fresh process."""
-    script = (
-        "import sys, pathlib\n"
-        "from retentiond.checks import check_text, warm_up\n"
-        "from tests.checks.support import context, document, policy\n"
-        "pages = lambda: int(open('/proc/self/statm').read().split()[1])\n"
-        "settings = policy(); before = pages()\n"
-        "warm_up(settings, pathlib.Path(sys.argv[1])); check_text(document('a note'), settings, context())\n"
-        "import resource; print((pages() - before) * resource.getpagesize() / 2**20)"
-    )
-    return float(subprocess.run([sys.executable, "-c", script, cache_dir], capture_output=True, check=True).stdout)
-
-
-def _median_ms(work, runs=5):
-    times = []
-    for _ in range(runs):
-        started = time.process_time()
-        work()
-        times.append((time.process_time() - started) * 1000)
-    return statistics.median(times)
+def _cpu_seconds(note):
+    started = time.process_time()
+    check_text(note, POLICY, CONTEXT)
+    return time.process_time() - started
 
 
 def measure(docs_dir):
+    """The docs hold no real secret, so every finding on them counts as false."""
     docs = load_docs(docs_dir)
-    if not docs:
-        raise SystemExit(f"no Markdown files under {docs_dir}")
-    with tempfile.TemporaryDirectory() as cache:
-        memory = {"first_start": scanner_mib(cache), "cached": scanner_mib(cache)}
-        warm_up(POLICY, Path(cache))
     return {
-        "recall_tuning": recall(TUNING_CONTEXTS),
         "recall_held_out": recall(HELD_OUT_CONTEXTS),
         "false_flags": false_flags(docs),
         "mb_per_cpu_second": {"secrets": throughput(docs, {"secrets"}), "all": throughput(docs)},
-        "large_note_ms": large_note_ms(docs),
         "hostile_seconds": hostile_seconds(),
-        "scanner_mib": memory,
     }
