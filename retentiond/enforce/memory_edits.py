@@ -1,6 +1,7 @@
 """The gate's side of editing memory files: the mode, the holds, the agent's runs and the prior versions."""
 
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ from retentiond.openclaw import gateway, provenance
 from retentiond.openclaw.install import Install
 from retentiond.openclaw.workspace import Workspace, kind_of
 from retentiond.records.steps import Step
+
+# Long enough for a busy Gateway, and well short of the 1.5 s after which it indexes the file.
+_READ_BACK_TAKES = 0.7
+_SAME_WRITE = 5.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,8 @@ def edit(
             raise Deferred(reason, "edit it by hand, or lift the hold")
         if config.mode != "enforce" and not in_warn_too:
             return step
-        if config.settings is not world.settings:
+        _let_the_agent_read_back(install, content)
+        if config is not gate.look() or config.settings is not world.settings:
             raise Deferred("the config changed since the plan")
         if purpose.undo != NO_UNDO:
             gate.journal.plan_copy(step, _as_read(content), content.subject, purpose.undo, mode=_mode(content.file))
@@ -92,6 +98,14 @@ def require_idle(world: World, workspace: Workspace) -> None:
         running = any(session.seems_running(world.now) for store in stores for session in store.sessions.values())
     if running:
         raise Deferred("its agent has an active run")
+
+
+def _let_the_agent_read_back(install: Install, content: Content) -> None:
+    """OpenClaw's tools read what they have just written, and tell the agent that the write failed if it differs."""
+    key = provenance.entry_key(content.workspace.root, content.file.path) if content.workspace else None
+    recorded = provenance.read_provenance(install.state_database, key)
+    if recorded and abs(content.file.mtime - recorded.written_at) < _SAME_WRITE:
+        time.sleep(min(max(content.file.mtime + _READ_BACK_TAKES - time.time(), 0), _READ_BACK_TAKES))
 
 
 def provenance_row(install: Install, workspace: Workspace | None, path: str) -> tuple[str, str] | None:

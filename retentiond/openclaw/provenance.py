@@ -14,6 +14,7 @@ ROW = "plugin_id = 'core:memory-artifact-provenance' AND namespace = 'workspace-
 class Provenance(NamedTuple):
     trusted: bool
     file_hash: str
+    written_at: float  # When the agent last wrote the file.
 
 
 def entry_key(workspace_root: str, path: str) -> str | None:
@@ -41,7 +42,8 @@ def read_provenance(state_database: str, key: str | None) -> Provenance | None:
     try:
         record = json.loads(row[0])
         if record["version"] == 1:
-            return Provenance(record["originClass"] == "agent", str(record["fileHash"]))
+            written_at = record.get("observedAt", 0) / 1000
+            return Provenance(record["originClass"] == "agent", str(record["fileHash"]), written_at)
     except (ValueError, LookupError, TypeError):
         pass
     raise StoreUnreadable("OpenClaw records this file's provenance in a form that is not known", "upgrade retentiond")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from retentiond import checks
 from retentiond.config.checks import Checks
-from tests.benchmarks import commands, find, latency, passes, scanning, sessions
+from tests.benchmarks import commands, find, latency, passes, read_back, scanning, sessions
 from tests.support import rig
 
 BENCHMARKS = {
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "delete": sessions.deleting,
     "secrets": scanning.secrets,
     "latency": latency.write_to_redaction,
+    "writes": read_back.agent_writes,
     "find": find.searching,
     "start": commands.start_up,
     "scaling": commands.scaling,

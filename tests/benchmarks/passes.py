@@ -82,6 +82,9 @@ def idle(folder, minutes=4):
         for agent in ("main", "work"):
             states.add_memory_files(gateway.workspace(agent), 500)
         gateway.start()
+        time.sleep(10)
+        peer = f"the Gateway: {status_of(states.serving_pid(gateway), 'VmRSS') / 1024:.0f} MiB"
+        gateway.stop()
         daemon = rig.spawn()
         time.sleep(90)  # Past the first pass, which reads every file, and half way between two others.
         pid, writes = daemon.process.pid, set()
@@ -99,7 +102,6 @@ def idle(folder, minutes=4):
         ours = (
             f"{share:.3%} of a core, {status_of(pid, 'VmRSS') / 1024:.0f} MiB, {rate:g} write a minute of {largest:,} B"
         )
-        peer = f"the Gateway: {status_of(states.serving_pid(gateway), 'VmRSS') / 1024:.0f} MiB"
         yield Row("Idle: 2 agents, 500 sessions, 1,000 memory files", ours, peer, "", share <= 0.0005 and rate <= 1)
 
 

@@ -26,7 +26,7 @@ class Talker:
     """Rounds of five turns in a new session, half a second apart. The fourth writes a note and the fifth MEMORY.md."""
 
     def __init__(self, gateway):
-        self.gateway, self.numbers, self.failed, self.keys = gateway, itertools.count(), 0, []
+        self.gateway, self.numbers, self.failed, self.keys = gateway, itertools.count(), [], []
 
     def talk(self, seconds, with_keys=False):
         times, end = [], time.monotonic() + seconds
@@ -41,8 +41,8 @@ class Talker:
                     text = f"- Fact {round_number}: {self.keys[-1] if with_keys and step == 3 else 'plain'}\n"
                     self.gateway.agent_writes(key, f"memory/topic{round_number}.md" if step == 3 else "MEMORY.md", text)
                 times.append(time.perf_counter() - started)
-            except (GatewayError, RpcError, TimeoutError):
-                self.failed += 1
+            except (GatewayError, RpcError, TimeoutError) as error:
+                self.failed.append(str(error)[:300])
             self.gateway.model.chat_requests.clear()
             time.sleep(0.5)
         return times

@@ -1,9 +1,12 @@
 import hashlib
 import json
 import os
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from retentiond.enforce import memory_edits
 from retentiond.openclaw import provenance
 from retentiond.openclaw.sample import opened
 from tests.support.keys import made_up_key
@@ -12,9 +15,9 @@ from tests.support.rig import snapshot
 EXPIRED = "# Memory\n- Likes tea.\n\n## Freeze\nNo deploys.\n- Expires: 2020-01-01\n"
 
 
-def record_trust(rig, path, origin="agent", content=None):
+def record_trust(rig, path, origin="agent", content=None, **fields):
     value = {"version": 1, "originClass": origin, "fileHash": hashlib.sha256(content or path.read_bytes()).hexdigest()}
-    row = (provenance.entry_key(str(rig.workspace), str(path)), json.dumps(value))
+    row = (provenance.entry_key(str(rig.workspace), str(path)), json.dumps(value | fields))
     with opened(rig.sample.state_database) as database:
         values = "'core:memory-artifact-provenance', 'workspace-files', ?, ?, 0, NULL"
         database.execute(f"INSERT INTO plugin_state_entries VALUES ({values})", row)
@@ -114,6 +117,19 @@ def test_where_an_edit_cannot_be_made_safe_it_is_only_flagged(rig, obstacle):
     assert (key in memory.read_text(), key in note.read_text()) == (True, False)
     assert len(rig.events("action.deferred")) == 1
     assert [item for item, _ in rig.vaulted()] == [str(note)]
+
+
+def test_an_agents_own_write_is_flagged_at_once_and_redacted_after_its_tool_has_read_it_back(rig, monkeypatch):
+    key, while_waiting = made_up_key(), []
+    note = rig.note(0, key)
+    record_trust(rig, note, observedAt=rig.clock.now() * 1000)
+
+    def read_back(_):
+        while_waiting.append((note.read_text(), len(rig.events("finding.opened", check="secrets"))))
+
+    monkeypatch.setattr(memory_edits, "time", SimpleNamespace(time=time.time, sleep=read_back))
+    rig.run("checks")
+    assert while_waiting == [(key, 1)] and key not in note.read_text()
 
 
 def test_a_gateway_that_seems_down_is_not_believed_while_its_store_shows_a_run(rig):
