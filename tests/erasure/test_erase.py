@@ -187,7 +187,7 @@ def test_an_edit_keeps_the_file_trusted(scene, rig):
     values = "'core:memory-artifact-provenance', 'workspace-files', ?, ?, 0, NULL"
     scene.sql(f"INSERT INTO plugin_state_entries VALUES ({values})", key, row, path=state)
     assert scene.erase().code == 0
-    assert provenance.read_provenance(str(state), key) == (True, provenance.content_hash(b"- tea\n"))
+    assert provenance.read_provenance(str(state), key)[:2] == (True, provenance.content_hash(b"- tea\n"))
 
 
 def test_a_session_takes_its_own_lines_and_lists_the_doubtful_ones(scene, rig):

@@ -41,7 +41,7 @@ def is_trusted(rig, path):
     row = provenance.read_provenance(
         str(rig.sample.state_database), provenance.entry_key(str(rig.workspace), str(path))
     )
-    return row == (True, provenance.content_hash(path.read_bytes()))
+    return row is not None and row[:2] == (True, provenance.content_hash(path.read_bytes()))
 
 
 def archive_rows(rig):

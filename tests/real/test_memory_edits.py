@@ -50,9 +50,9 @@ def test_a_key_in_a_note_never_reaches_the_embedding_provider(gateway, rig):
     daemon.expect("daemon.ready")
     note = gateway.agent_writes("agent:main:main", "memory/2030-01-01.md", f"- {word}: the key is **{key}**.\n")
     if gateway.release == "2026.8.2":
-        # Here, with or without a daemon, it indexes only on a search. One comes when the watcher's debounce would end.
+        # In this set-up its watcher indexes nothing further, with or without a daemon. So index when it would have.
         time.sleep(1.5)
-        gateway.start_memory_watcher()
+        gateway.cli("memory", "index", "--agent", "main")
     wait_until(lambda: gateway.model.embedded(word), "the note to be indexed", timeout=60)
     assert not gateway.model.embedded(key[20:60])
     assert key not in note.read_text() + json.dumps(daemon.log)
