@@ -4,18 +4,15 @@ They will delete a pinned session, abort a running one and disable a bound job, 
 """
 
 import json
-import logging
 import os
 import re
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from websockets.exceptions import WebSocketException
-from websockets.sync.client import ClientConnection
-from websockets.sync.client import connect as open_socket
 
 from retentiond import __version__
 from retentiond.base.errors import Deferred, Problem
@@ -23,14 +20,13 @@ from retentiond.config.settings import OpenClaw
 from retentiond.openclaw.config_file import dig, text_at
 from retentiond.openclaw.endpoint import TOKEN_REMEDY, Endpoint, find_endpoint, gateway_process_is_alive
 from retentiond.openclaw.install import Install
+from retentiond.openclaw.link import Link, open_link
 from retentiond.openclaw.sessions import Session
 
 ARCHIVE_BATCH = 100
 CONNECT_SECONDS = 10.0
 CALL_SECONDS = 60.0
 _PAGE = 1000
-# The library would log frames, which hold the token and conversation text.
-_SILENT = logging.Logger("retentiond.websocket", logging.CRITICAL + 1)
 
 
 class GatewayUnavailable(Deferred):
@@ -56,8 +52,8 @@ class Refused(Problem):
 
 
 class Gateway:
-    def __init__(self, socket: ClientConnection, endpoint: Endpoint) -> None:
-        self._socket = socket
+    def __init__(self, link: Link, endpoint: Endpoint) -> None:
+        self._link = link
         self._calls = 0
         self._filters_active = True
         client = {"id": "gateway-client", "version": __version__, "platform": "linux", "mode": "backend"}
@@ -83,8 +79,9 @@ class Gateway:
     def call(self, method: str, params: dict[str, Any], timeout: float | None = None) -> Any:
         self._calls += 1
         call_id, deadline = str(self._calls), time.monotonic() + (timeout or CALL_SECONDS)
+        request = {"type": "req", "id": call_id, "method": method, "params": params}
         try:
-            self._socket.send(json.dumps({"type": "req", "id": call_id, "method": method, "params": params}))
+            self._link.send(json.dumps(request), deadline - time.monotonic())
         except (OSError, WebSocketException):
             raise GatewayUnavailable("the Gateway closed the connection") from None
         while True:
@@ -136,7 +133,7 @@ class Gateway:
 
     def _receive(self, deadline: float) -> Any:
         try:
-            return json.loads(self._socket.recv(max(deadline - time.monotonic(), 0)))
+            return json.loads(self._link.receive(deadline - time.monotonic()))
         except TimeoutError:
             raise GatewayUnavailable("the Gateway does not answer", "see `openclaw gateway status`") from None
         except (OSError, WebSocketException, ValueError):
@@ -149,25 +146,15 @@ def connect(install: Install, settings: OpenClaw) -> Iterator[Gateway]:
     endpoint = find_endpoint(install, settings)
     # A live process that we cannot reach may still be running turns.
     absent = GatewayUnavailable if gateway_process_is_alive(install) else GatewayDown
-    try:
-        socket = open_socket(
-            endpoint.url,
-            ssl=_tls(endpoint),
-            proxy=None,
-            compression=None,
-            open_timeout=CONNECT_SECONDS,
-            close_timeout=1,
-            ping_interval=None,
-            max_size=64 << 20,
-            logger=_SILENT,
-        )
-    except ConnectionRefusedError:
-        raise absent(f"no Gateway listens at {endpoint.url}", "start it, or set openclaw.url") from None
-    except (OSError, WebSocketException) as error:
-        reason = f"cannot reach the Gateway at {endpoint.url} ({type(error).__name__})"
-        raise GatewayUnavailable(reason, "see `openclaw gateway status`, or set openclaw.url") from None
-    with socket:
-        gateway = Gateway(socket, endpoint)
+    with ExitStack() as opened:
+        try:
+            link = opened.enter_context(open_link(endpoint.url, _tls(endpoint), CONNECT_SECONDS))
+        except ConnectionRefusedError:
+            raise absent(f"no Gateway listens at {endpoint.url}", "start it, or set openclaw.url") from None
+        except (OSError, WebSocketException, ValueError) as error:  # The last is a redirect, which is not followed.
+            reason = f"cannot reach the Gateway at {endpoint.url} ({type(error).__name__})"
+            raise GatewayUnavailable(reason, "see `openclaw gateway status`, or set openclaw.url") from None
+        gateway = Gateway(link, endpoint)
         if not gateway.state_dir or os.path.realpath(gateway.state_dir) != os.path.realpath(install.state_dir):
             reason = (
                 f"the Gateway at {endpoint.url} serves {gateway.state_dir or 'another state'}, not {install.state_dir}"

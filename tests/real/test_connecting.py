@@ -1,6 +1,7 @@
 """The ways into a Gateway that the other tests do not use."""
 
 import json
+import threading
 
 from retentiond.base.errors import Problem
 from retentiond.config.settings import OpenClaw
@@ -28,4 +29,7 @@ def test_tls_a_password_from_an_included_variable_and_a_port_from_the_lock_file_
                 return None
 
         gateway.start("--port", str(gateway.port), is_ready=version)
-        assert version() == release
+        threads = set(threading.enumerate())
+        with connect(discover(settings), settings) as connection:
+            assert connection.version == release and connection.running_keys() == set()
+            assert set(threading.enumerate()) <= threads, "a second thread on a TLS socket can lose a request"
