@@ -1,17 +1,15 @@
 """With a pass only once a day, whatever is redacted here was heard of through the watcher."""
 
-import errno
 import os
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from watchdog.observers.inotify import InotifyObserver
 
-from retentiond.daemon.watcher import Watcher
+from tests.deploy.support import need, run, unavailable
 from tests.support.keys import made_up_key
-from tests.support.process import wait_for
+from tests.support.process import PROGRAM, wait_for
 
 
 @pytest.fixture
@@ -95,23 +93,17 @@ def test_a_write_whose_event_the_kernel_dropped_is_still_found(rig, start):
     wait_for(lambda: key not in note.read_text())
 
 
-def test_at_the_watch_limit_a_finding_says_so_and_the_pass_covers(rig, monkeypatch):
-    def at_the_limit(*_, **__):
-        raise OSError(errno.ENOSPC, "inotify watch limit reached")
-
-    watcher, install = Watcher(lambda paths: [], lambda: None, []), rig.engine.gate.world().install
-    watcher.start()
-    try:
-        with monkeypatch.context() as patch:
-            patch.setattr(InotifyObserver, "schedule", at_the_limit)
-            watcher.follow(install)
-        assert not watcher.health()["healthy"]
-        assert "max_user_watches" in watcher.findings()[0].remedy
-        key = made_up_key()
-        note = rig.note(0, key)
-        rig.run("checks")
-        assert key not in note.read_text()
-        watcher.follow(install)
-        assert watcher.health()["healthy"] and not watcher.findings()
-    finally:
-        watcher.stop()
+def test_at_the_watch_limit_a_finding_says_so_and_the_pass_covers(rig):
+    # A user namespace has a limit of its own, so the machine's stays as it is.
+    apart, limit = (need("unshare"), "--user", "--map-root-user"), "/proc/sys/user/max_inotify_watches"
+    if run(*apart, "sh", "-c", f"echo 1 > {limit}", check=False).returncode:
+        unavailable("no user namespace can be made here")
+    rig.configure('interval = "300ms"')
+    daemon = rig.spawn(program=(*apart, "sh", "-c", f'echo 1 > {limit} && exec "$@"', "sh", *PROGRAM))
+    assert "max_user_watches" in daemon.expect("finding.opened", rule="unwatched")["remedy"]
+    assert is_redacted(rig.workspace / "memory/a.md")
+    inside = (need("nsenter"), "--user", "--preserve-credentials", "--target", daemon.process.pid)
+    run(*inside, "sh", "-c", f"echo 1000 > {limit}")
+    opened = len(daemon.events("finding.opened", rule="unwatched"))
+    daemon.expect("finding.closed", rule="unwatched", count=opened)
+    wait_for(lambda: rig.cli("status", "--json").json["watcher"]["healthy"], "a healthy watcher")
