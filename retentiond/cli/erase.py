@@ -55,7 +55,7 @@ def erase(
     from retentiond.base.logs import Silent
     from retentiond.config.loading import LiveConfig
     from retentiond.enforce.gate import Gate
-    from retentiond.erasure.plan import make_plan
+    from retentiond.erasure.planner import make_plan
     from retentiond.erasure.preview import preview
     from retentiond.erasure.spellings import fold
     from retentiond.records.store import Records

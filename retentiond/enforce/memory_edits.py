@@ -102,15 +102,18 @@ def require_idle(world: World, workspace: Workspace) -> None:
 
 def _let_the_agent_read_back(install: Install, content: Content) -> None:
     """OpenClaw's tools read what they have just written, and tell the agent that the write failed if it differs."""
-    key = provenance.entry_key(content.workspace.root, content.file.path) if content.workspace else None
-    recorded = provenance.read_provenance(install.state_database, key)
+    recorded = provenance.read_provenance(install.state_database, _entry_key(content.workspace, content.file.path))
     if recorded and abs(content.file.mtime - recorded.written_at) < _SAME_WRITE:
         time.sleep(min(max(content.file.mtime + _READ_BACK_TAKES - time.time(), 0), _READ_BACK_TAKES))
 
 
 def provenance_row(install: Install, workspace: Workspace | None, path: str) -> tuple[str, str] | None:
-    key = provenance.entry_key(workspace.root, path) if workspace else None
+    key = _entry_key(workspace, path)
     return (install.state_database, key) if key and provenance.read_provenance(install.state_database, key) else None
+
+
+def _entry_key(workspace: Workspace | None, path: str) -> str | None:
+    return provenance.entry_key(workspace.root, path) if workspace else None
 
 
 def _step(content: Content, purpose: Purpose) -> Step:

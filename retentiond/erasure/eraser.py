@@ -1,38 +1,29 @@
 """Carries out a plan, in an order that makes no new copies. Every step can be run again."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 
 from retentiond.base.errors import Deferred, Problem
 from retentiond.base.folders import find_file, read_file
 from retentiond.config.holds import Subject
 from retentiond.config.values import NO_UNDO
 from retentiond.enforce import memory_edits
-from retentiond.enforce.effect import CHANGED
 from retentiond.enforce.gate import Gate
 from retentiond.enforce.in_place import MAX_EDIT_BYTES
 from retentiond.enforce.memory_edits import Content, Purpose
 from retentiond.erasure import lines, own_records
+from retentiond.erasure.ending import Ending
 from retentiond.erasure.ownership import row_session
 from retentiond.erasure.pause import gateway_is_down, pause_for
 from retentiond.erasure.places import Place
-from retentiond.erasure.plan import REASON, REMADE, DoomedSession, Edit, Plan, as_removal, hook_note_removal, removal
+from retentiond.erasure.plan import REASON, REMADE, Edit, Plan, as_removal, hook_note_removal, removal
 from retentiond.erasure.progress_note import Note
-from retentiond.erasure.target import archive_verdicts, file_content, stores
-from retentiond.layers.verdict import Verdict
-from retentiond.openclaw import forgetting, gateway, lineage, read_cache, suspension, tables, transcripts, writes
+from retentiond.erasure.recorder import LAYER, Outcome, Recorder
+from retentiond.erasure.target import archive_verdicts, file_content
+from retentiond.openclaw import forgetting, lineage, read_cache, suspension, tables, transcripts, writes
 from retentiond.records.steps import Step
-
-LAYER = "erase"
-
-
-@dataclass
-class Outcome:
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By (action, outcome).
-    stopped: list[Step] = field(default_factory=list)
 
 
 class Eraser:
@@ -40,16 +31,16 @@ class Eraser:
         self._gate, self._plan, self._announce = gate, plan, announce
         self._target, self._note, self._world = plan.target, plan.note, plan.world
         self._install, self._openclaw = plan.world.install, plan.world.settings.openclaw
-        self._outcome = Outcome()
-        self._emptied: set[str] = set()
+        self._recorder = Recorder(gate, plan)
+        self._ending = Ending(self._recorder, plan)
         self._unedited: set[str] = set()  # The agents with a planned edit that did not happen.
 
     def run(self) -> Outcome:
         """The caller holds the acting lock."""
-        self._require_leave()
+        self._recorder.require_leave()
         self._target.notebook.write(self._note)
         for label, phase in (
-            ("Deleting sessions", self._end_sessions),
+            ("Deleting sessions", self._ending.run),
             # Ahead of `memory forget`, whose own edit would cost MEMORY.md its trust.
             ("Editing memory files", self._edit_memory),
             ("Running `openclaw memory forget`", self._forget),
@@ -59,76 +50,19 @@ class Eraser:
             ("Scrubbing the databases", self._scrub),
             ("Blanking names in the ledger", self._clean_own_records),
         ):
-            self._require_leave()
+            self._recorder.require_leave()
             self._announce(label)
             phase()
             self._target.notebook.write(self._note)
         if self._target.session is None and not self._note.unfinished:
             self._target.notebook.write(Note())
-        return self._outcome
-
-    def _require_leave(self) -> None:
-        if not self._gate.enforcing() or self._gate.look().settings is not self._world.settings:
-            raise Problem("the config changed, so erase has stopped", "run it again")
-        if self._plan.holds:
-            raise Problem("a hold stops this erase")
-
-    def _end_sessions(self) -> None:
-        due: dict[str, list[Verdict]] = {}
-        for doomed in self._plan.sessions:
-            if doomed.main:
-                with self._step("empty", doomed.agent.id, doomed.key, doomed.size):
-                    self._empty(doomed)
-                continue
-            session = doomed.session
-            if doomed.cold or session is None:
-                with self._step("thaw", doomed.agent.id, doomed.key) as step:
-                    self._make_deletable(doomed)
-                if step.outcome != "done":
-                    continue
-                session = session or self._world.store(doomed.agent).sessions.get(doomed.key)
-            verdict = Verdict("sessions", doomed.agent.id, doomed.key, "delete", REASON, doomed.subject, doomed.size)
-            due.setdefault(doomed.agent.id, []).append(replace(verdict, session=session))
-        for verdicts in due.values():
-            self._carry_out(verdicts)
-
-    def _make_deletable(self, doomed: DoomedSession) -> None:
-        self._require_unchanged(doomed)
-        with gateway.connect(self._install, self._openclaw) as connection:
-            if doomed.session is None:
-                forgetting.revive(connection, doomed.key)
-            if doomed.cold:
-                forgetting.thaw(connection, doomed.key)
-
-    def _empty(self, doomed: DoomedSession) -> None:
-        self._require_unchanged(doomed)
-        with gateway.connect(self._install, self._openclaw) as connection:
-            if doomed.cold:
-                forgetting.thaw(connection, doomed.key)
-            forgetting.empty(connection, doomed.agent.id, doomed.key)
-        self._emptied.update(doomed.ids)
-        if self._world.store(doomed.agent).era == "sqlite":
-            writes.clear_titles(doomed.agent.database, doomed.key)
-
-    def _require_unchanged(self, doomed: DoomedSession) -> None:
-        if self._world.store(doomed.agent).sessions.get(doomed.key) != doomed.session:
-            raise Deferred(CHANGED)
-
-    def _ended(self) -> set[str]:
-        """The planned transcripts that are no longer in use. The others keep all that depends on them."""
-        planned = {*self._note.sessions, *(name for one in self._plan.sessions for name in one.ids)}
-        unsure = {agent.id for agent in self._install.agents}
-        for agent, store in stores(self._world):
-            unsure.discard(agent.id)
-            planned -= {*store.windows, *(session.id for session in store.sessions.values())}
-        planned -= {name for one in self._plan.sessions if one.agent.id in unsure for name in one.ids}
-        return planned | self._emptied | self._target.emptied
+        return self._recorder.outcome
 
     def _edit_memory(self) -> None:
         for edit in self._plan.edits:
             if not lineage.is_corpus(edit.memory.relative) and not self._edit(edit):
                 self._unedited.update(edit.memory.workspace.agents)
-        self._carry_out([verdict for kind, verdict in self._plan.removals if kind == "hook-note"])
+        self._recorder.carry_out([verdict for kind, verdict in self._plan.removals if kind == "hook-note"])
 
     def _edit(self, edit: Edit) -> bool:
         memory = edit.memory
@@ -139,7 +73,7 @@ class Eraser:
         except OSError as error:
             step = Step("erase", LAYER, memory.workspace.owner, memory.item, REASON)
             step.stop(error)
-            return self._count(step)
+            return self._recorder.count(step)
         present = lines.split(data)
         # The file may have been written since. Only lines that the preview had may go.
         numbers = [one for one in self._plan.chooser.pick(memory, present) if present[one] in edit.lines]
@@ -150,14 +84,14 @@ class Eraser:
         step = memory_edits.edit(self._gate, self._world, content, lines.removals(present, numbers), purpose)
         if step.outcome == "done":
             self._gate.records.baselines.drop_text(memory.item)
-        return self._count(step)
+        return self._recorder.count(step)
 
     def _forget(self) -> None:
-        ended, waiting = self._ended(), set(self._note.to_forget)
+        ended, waiting = self._ending.ended(), set(self._note.to_forget)
         for agent in self._install.agents:
             ids = {name for name in waiting & ended if self._note.sessions[name] == agent.id}
             if ids and agent.entry is not None and tables.can_forget(agent.index_database):
-                with self._step("forget", agent.id, agent.index_database) as step:
+                with self._recorder.step("forget", agent.id, agent.index_database) as step:
                     if agent.id in self._unedited:
                         raise Deferred("a memory file could not be edited first", "run erase again")
                     forgetting.forget(self._install, self._openclaw, agent.id, ids)
@@ -168,7 +102,7 @@ class Eraser:
             self._target.notebook.write(self._note)
 
     def _remove_files(self) -> None:
-        ended, due = self._ended(), []
+        ended, due = self._ending.ended(), []
         doomed = {name for one in self._plan.sessions for name in one.ids}
         staying, gone = doomed - ended, doomed & ended
         for kind, verdict in self._plan.removals:
@@ -182,12 +116,12 @@ class Eraser:
         for verdict in archive_verdicts(self._gate.world(everything=True)) if doomed else ():
             if verdict.subject.names[2] in gone and verdict.item not in self._plan.known_archives:
                 due.append(as_removal(verdict))
-        for memory, text in lines.memory_files(self._world) if self._emptied else ():
+        for memory, text in lines.memory_files(self._world) if self._ending.emptied else ():
             source = lineage.hook_note_source(b"".join(text[:8]))
-            if source and source[1] in self._emptied:
+            if source and source[1] in self._ending.emptied:
                 due.append(hook_note_removal(memory, source))
         # The copies first: removing an archive takes those that are still there.
-        self._carry_out(sorted(due, key=lambda verdict: verdict.layer != "debris"), by_layer=True)
+        self._recorder.carry_out(sorted(due, key=lambda verdict: verdict.layer != "debris"), by_layer=True)
         for edit in self._plan.edits:
             # `memory forget` finds what to take through the corpus, so that comes after it.
             if lineage.is_corpus(edit.memory.relative):
@@ -196,7 +130,7 @@ class Eraser:
     def _reindex(self) -> None:
         for agent in self._install.agents:
             if agent.id in self._note.to_index and agent.entry is not None and tables.has_index(agent.index_database):
-                with self._step("reindex", agent.id, agent.index_database) as step:
+                with self._recorder.step("reindex", agent.id, agent.index_database) as step:
                     forgetting.reindex(self._install, self._openclaw, agent.id)
                 if step.outcome != "done":
                     continue
@@ -205,7 +139,7 @@ class Eraser:
         self._note.to_index = [name for name in self._note.to_index if self._install.agent(name)]
 
     def _clear_rows(self) -> None:
-        ended, target, owners = self._ended(), self._target, tables.databases(self._install)
+        ended, target, owners = self._ending.ended(), self._target, tables.databases(self._install)
         changed = {edit.memory.relative for edit in self._plan.edits}
         changed |= {
             f"memory/{one.file.relative}" for kind, one in self._plan.removals if kind == "hook-note" and one.file
@@ -233,7 +167,7 @@ class Eraser:
                     return target.promoted.is_in(text)
                 return target.session is None and target.needle.is_in(text)
 
-            with self._step("clear", owners[path], path) as step:
+            with self._recorder.step("clear", owners[path], path) as step:
                 step.detail = {"rows": writes.delete_derived_rows(path, chosen, set(self._note.embeddings))}
             cleared &= step.outcome == "done"
         if cleared:
@@ -249,7 +183,7 @@ class Eraser:
                     owner = transcripts.id_in_header(next(file_content(file.root, file.relative), b""))
                     if owner in ended and file.mtime >= self._world.now - 1:
                         due.append(removal("debris", Place("cache", file.path, file=file), Subject((), (owner,))))
-        self._carry_out(due)
+        self._recorder.carry_out(due)
 
     def _scrub(self) -> None:
         owners, ready = tables.databases(self._install), []
@@ -258,15 +192,15 @@ class Eraser:
                 writes.require_room_to_scrub(path)
                 ready.append(path)
             except Problem as error:
-                self._give_up("scrub", path, error)
+                self._recorder.give_up("scrub", path, error)
         try:
             with self._paused(ready) as renew:
                 for path in ready:
                     renew()
-                    with self._step("scrub", owners[path], path):
+                    with self._recorder.step("scrub", owners[path], path):
                         writes.scrub(path)
         except Problem as error:
-            self._give_up("scrub", self._install.state_dir, error)
+            self._recorder.give_up("scrub", self._install.state_dir, error)
 
     def _paused(self, paths: list[str]) -> AbstractContextManager[Callable[[], None]]:
         pause = pause_for(paths, self._world)
@@ -279,38 +213,6 @@ class Eraser:
     def _clean_own_records(self) -> None:
         for place in self._plan.traces:
             if place.kind in ("baseline", "report") and place.file:
-                with self._step("remove", "", place.item, place.file.size), suppress(FileNotFoundError):
+                with self._recorder.step("remove", "", place.item, place.file.size), suppress(FileNotFoundError):
                     os.unlink(place.file.path)
-        self._outcome.counts["blank", "done"] += own_records.forget_names(self._gate, self._target.needle)
-
-    def _carry_out(self, verdicts: Sequence[Verdict], *, by_layer: bool = False) -> None:
-        layers = dict.fromkeys(verdict.layer if by_layer else "" for verdict in verdicts)
-        for layer in layers:
-            group = [verdict for verdict in verdicts if layer in ("", verdict.layer)]
-            tally = self._gate.carry_out(group, self._world, LAYER, on_request=True)
-            self._outcome.counts += tally.counts
-            self._outcome.stopped += tally.stopped
-
-    @contextmanager
-    def _step(self, action: str, agent: str, item: str, size: int = 0) -> Iterator[Step]:
-        """Frames a change with its intent and its entry. A failure ends the block, and the erasure goes on."""
-        self._require_leave()
-        step = Step(action, LAYER, agent, item, REASON, size)
-        with self._gate.journal.acting([step]):
-            try:
-                yield step
-                step.outcome = "done"
-            except (Problem, OSError) as error:
-                step.stop(error)
-        self._count(step)
-
-    def _give_up(self, action: str, item: str, error: Problem) -> None:
-        step = Step(action, LAYER, "", item, REASON)
-        step.stop(error)
-        self._count(step)
-
-    def _count(self, step: Step) -> bool:
-        self._outcome.counts[step.action, step.outcome] += 1
-        if step.outcome != "done":
-            self._outcome.stopped.append(step)
-        return step.outcome == "done"
+        self._recorder.outcome.counts["blank", "done"] += own_records.forget_names(self._gate, self._target.needle)

@@ -13,9 +13,9 @@ from retentiond.base.folders import replace_file
 from retentiond.base.periods import show_time
 from retentiond.config.loading import read_named_file
 from retentiond.enforce.gate import Gate
-from retentiond.erasure.eraser import LAYER, Outcome
 from retentiond.erasure.places import NEXT_STEPS, Place, Result
 from retentiond.erasure.plan import REASON, Plan
+from retentiond.erasure.recorder import LAYER, Outcome
 from retentiond.openclaw import destinations
 from retentiond.records.steps import Step
 from retentiond.records.store import Records

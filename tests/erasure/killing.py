@@ -5,18 +5,19 @@ import signal
 import sys
 
 from retentiond.cli.app import main
+from retentiond.erasure.ending import Ending
 from retentiond.erasure.eraser import Eraser
 from retentiond.openclaw import writes
 
 # The last but two is inside the Gateway's suspension.
 POINTS = (
-    *("_end_sessions", "_edit_memory", "_forget", "_remove_files", "_reindex", "_clear_rows"),
+    *("run", "_edit_memory", "_forget", "_remove_files", "_reindex", "_clear_rows"),
     *("scrub", "_scrub", "_clean_own_records"),
 )
 
 if __name__ == "__main__":
     point = sys.argv.pop(1)
-    owner = writes if point == "scrub" else Eraser
+    owner = {"scrub": writes, "run": Ending}.get(point, Eraser)
     step = getattr(owner, point)
 
     def fatal(*arguments):
