@@ -58,7 +58,7 @@ def _complete(step: Step, folder: str, key: Key) -> Outcome:
     if target == current:
         with carrying(work):
             return "done"
-    with locked(step.file, appenders_allowed="patches" in work, any_inode=True) as descriptor, carrying(work):
+    with carrying(work), locked(step.file, appenders_allowed="patches" in work, any_inode=True) as descriptor:
         current = read_all(descriptor, _MOST_READ)
         if len(current) > _MOST_READ or (target := finished(current)) is None:
             raise Deferred(CHANGED)

@@ -27,8 +27,8 @@ def edit_file(journal: Journal, step: Step, rewrite: Rewrite) -> None:
             if not in_place:
                 records.vault.require_room(len(after))
                 replace_file(redo_path(records.folder, step), after, durable=True)
-            # The database can keep us waiting, so the last look at the file comes after it.
-            with locked(rewrite.file, appenders_allowed=in_place) as descriptor, carrying(step.work):
+            # The database can keep us waiting, so the lease and the last look at the file come after it.
+            with carrying(step.work), locked(rewrite.file, appenders_allowed=in_place) as descriptor:
                 current = read_all(descriptor, MAX_EDIT_BYTES)
                 # What was appended meanwhile is left alone, unless a provenance hash depends on it.
                 grown = not rewrite.provenance_row and current.startswith(rewrite.before)

@@ -50,6 +50,7 @@ class Rewrite:
 
 @contextmanager
 def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -> Iterator[int]:
+    """What the block writes is synced after the lease has ended, since nothing slow may happen under a lease."""
     with ExitStack() as opened:
         try:
             folder = opened.enter_context(open_folder(*file.parent))
@@ -62,15 +63,16 @@ def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -
             raise
         if is_mounted_on(descriptor, folder):
             raise Deferred("it is mounted from somewhere else, so an edit would change that file too", _BY_HAND)
-        opened.enter_context(_others_kept_out(descriptor, appenders_allowed))
-        info = os.fstat(descriptor)
-        if not info.st_nlink or (info.st_ino != file.inode and not any_inode):
-            raise Deferred(CHANGED)
-        if info.st_nlink > 1:
-            raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
-        if not info.st_mode & stat.S_IWUSR:
-            raise Deferred(_READ_ONLY, _BY_HAND)
-        yield descriptor
+        with _others_kept_out(descriptor, appenders_allowed):
+            info = os.fstat(descriptor)
+            if not info.st_nlink or (info.st_ino != file.inode and not any_inode):
+                raise Deferred(CHANGED)
+            if info.st_nlink > 1:
+                raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
+            if not info.st_mode & stat.S_IWUSR:
+                raise Deferred(_READ_ONLY, _BY_HAND)
+            yield descriptor
+        os.fsync(descriptor)
 
 
 @contextmanager
@@ -91,7 +93,6 @@ def _others_kept_out(descriptor: int, appenders_allowed: bool) -> Iterator[None]
 def write_patches(descriptor: int, patches: Sequence[Patch]) -> None:
     for start, _, replacement in patches:
         _write_at(descriptor, replacement, start)
-    os.fdatasync(descriptor)
 
 
 def write_whole(descriptor: int, before: bytes, after: bytes) -> None:
@@ -104,9 +105,8 @@ def write_whole(descriptor: int, before: bytes, after: bytes) -> None:
             raise
     _write_at(descriptor, after[: len(before)], 0)
     if len(after) < len(before):
-        os.fdatasync(descriptor)
+        os.fdatasync(descriptor)  # Or a power cut could leave the old text, cut short.
         os.ftruncate(descriptor, len(after))
-    os.fsync(descriptor)
 
 
 def _write_at(descriptor: int, data: bytes, offset: int) -> None:

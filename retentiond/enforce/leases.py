@@ -1,4 +1,7 @@
-"""Kernel leases: while one is held, any other process that opens the file waits. Its writers need not cooperate."""
+"""Kernel leases: while one is held, no other process can open the file. Its writers need not cooperate.
+
+A plain open waits. One with O_NONBLOCK, as some of OpenClaw's are, fails, so a lease is held for a moment only.
+"""
 
 import fcntl
 import os

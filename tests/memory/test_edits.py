@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from retentiond.enforce import memory_edits
-from retentiond.openclaw import provenance
+from retentiond.openclaw import provenance, writes
 from retentiond.openclaw.sample import opened
 from tests.support.keys import made_up_key
 from tests.support.rig import snapshot
@@ -130,6 +130,28 @@ def test_an_agents_own_write_is_flagged_at_once_and_redacted_after_its_tool_has_
     monkeypatch.setattr(memory_edits, "time", SimpleNamespace(time=time.time, sleep=read_back))
     rig.run("checks")
     assert while_waiting == [(key, 1)] and key not in note.read_text()
+
+
+def test_a_redaction_waits_for_neither_database_nor_disk_while_it_keeps_others_out(rig, monkeypatch):
+    key, waits = made_up_key(), []
+    note = rig.note(0, f"{key}\n")
+    record_trust(rig, note)
+
+    def probing(slow):
+        def probe(*arguments):
+            # As OpenClaw's memory flush opens a note. It fails under a lease.
+            os.close(os.open(note, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK))
+            waits.append(slow.__name__)
+            return slow(*arguments)
+
+        return probe
+
+    for owner, name in ((os, "fsync"), (os, "fdatasync"), (writes, "transaction")):
+        monkeypatch.setattr(owner, name, probing(getattr(owner, name)))
+    rig.run("checks")
+    assert key not in note.read_text() and trust(rig, note) == (True, True)
+    assert waits[waits.index("transaction") + 1] == "fsync"
+    assert [entry.outcome for entry in rig.ledger(action="redact")] == ["done"]
 
 
 def test_a_gateway_that_seems_down_is_not_believed_while_its_store_shows_a_run(rig):
