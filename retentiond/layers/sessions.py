@@ -10,8 +10,10 @@ from retentiond.config.policy import Sessions
 from retentiond.layers.aging import Period
 from retentiond.layers.verdict import Judgement, Verdict
 from retentiond.layers.world import World
+from retentiond.openclaw.dependents import Dependents
 from retentiond.openclaw.install import Agent
 from retentiond.openclaw.sessions import Session, Store, is_main
+from retentiond.openclaw.targets import Targets, read_targets
 
 NAME = "sessions"
 CHANNEL = "a channel conversation, which only a rule can delete"
@@ -23,7 +25,8 @@ class Facts:
     agent: Agent
     store: Store
     bound: frozenset[str]
-    in_use: frozenset[str]
+    dependents: Dependents
+    targets: Targets
     main_key: str
 
 
@@ -34,12 +37,12 @@ def judge(agent: Agent, world: World) -> Judgement:
 
 def survey(agent: Agent, world: World) -> Facts:
     store = world.store(agent)
-    bound, in_use = (world.bound_keys(store), world.keys_in_use()) if store.sessions else (frozenset(), frozenset())
-    return Facts(agent, store, bound, in_use, world.install.main_key)
+    bound, dependents = (world.bound_keys(store), world.dependents()) if store.sessions else (frozenset(), Dependents())
+    return Facts(agent, store, bound, dependents, read_targets(world.install, agent.id), world.install.main_key)
 
 
 def decide(facts: Facts, policy: Sessions, holds: Holds, now: float, *, everything: bool) -> Judgement:
-    rules, agents, verdicts = _Rules(policy), (facts.agent.id,), []
+    rules, agents, verdicts = _Rules(policy, facts), (facts.agent.id,), []
     for session in _candidates(facts.store, policy, now, everything=everything):
         subject = Subject(agents, (session.key, *facts.store.ids_by_key.get(session.key, ())))
         verdict = Verdict(NAME, agents[0], session.key, "keep", "", subject, since=session.active, session=session)
@@ -70,8 +73,8 @@ def protection(session: Session, facts: Facts) -> str | None:
         return "its transcript is in cold storage"
     if session.key in facts.store.board_keys:
         return "it has a board, which a delete would destroy"
-    if session.key.lower() in facts.in_use:
-        return "a subagent, a worker or a bound conversation depends on it"
+    if session.key.lower() in facts.dependents.in_use:
+        return "unfinished work or a bound conversation depends on it"
     return "an enabled job is bound to it" if session.key.lower() in facts.bound else None
 
 
@@ -85,21 +88,22 @@ def _candidates(store: Store, policy: Sessions, now: float, *, everything: bool)
 
 
 class _Rules:
-    def __init__(self, policy: Sessions) -> None:
-        self._policy = policy
-        self._periods: dict[tuple[int | None, str, bool], Period | str] = {}
+    def __init__(self, policy: Sessions, facts: Facts) -> None:
+        self._policy, self._targets, self._attached = policy, facts.targets, facts.dependents.with_attachments
+        self._periods: dict[tuple[int | None, str, bool, bool, bool], Period | str] = {}
 
     def period_for(self, session: Session) -> Period | str:
         """The period that ages a session, or the reason why none does."""
         number = None
         if rules := self._policy.rules:
             number = next((index for index, rule in enumerate(rules) if rule.matches(session.key)), None)
-        case = (number, session.kind, session.archived is not None)
+        targeted, attached = self._targets.include(session.key), session.key.lower() in self._attached
+        case = (number, session.kind, session.archived is not None, targeted, attached)
         if case not in self._periods:
             self._periods[case] = self._period(*case)
         return self._periods[case]
 
-    def _period(self, number: int | None, kind: str, archived: bool) -> Period | str:
+    def _period(self, number: int | None, kind: str, archived: bool, targeted: bool, attached: bool) -> Period | str:
         # Reasons go into the ledger for good, so they cite a rule by its number: its glob may name a person.
         rule = None if number is None else self._policy.rules[number]
         cited = f"session rule {(number or 0) + 1}"
@@ -113,6 +117,10 @@ class _Rules:
         stale_after = (rule and rule.stale_after) or self._policy.stale_after
         usual = "delete" if kind == "automation" else "archive"
         deletes = (action or usual) == "delete"
+        if targeted and not deletes:
+            return "a heartbeat or a hook sends to it, which an archived session would refuse"
+        if attached and deletes and action is None:
+            return "it has attachments that no archive would hold, so only a rule can delete it"
         return Period(cited if rule else "sessions.stale_after", stale_after, action="delete" if deletes else "archive")
 
 

@@ -11,7 +11,7 @@ from retentiond.config.holds import Holds
 from retentiond.config.policy import Policy
 from retentiond.config.settings import Settings
 from retentiond.openclaw.database import COMMIT_TAKES, files_of
-from retentiond.openclaw.dependents import keys_in_use
+from retentiond.openclaw.dependents import Dependents, read_dependents
 from retentiond.openclaw.install import Agent, Install, discover
 from retentiond.openclaw.jobs import bound_keys, job_file
 from retentiond.openclaw.names import without_newer_archives
@@ -71,10 +71,10 @@ class World:
             margin=COMMIT_TAKES,
         )
 
-    def keys_in_use(self) -> frozenset[str]:
+    def dependents(self) -> Dependents:
         path = self.install.state_database
         return self.recall.cache.get(
-            "in use", files_of(path), lambda: keys_in_use(path), inputs=path, margin=COMMIT_TAKES
+            "dependents", files_of(path), lambda: read_dependents(path), inputs=path, margin=COMMIT_TAKES
         )
 
     def archive_horizon(self, agent: Agent) -> float | None:

@@ -1,6 +1,7 @@
-"""Sessions that other work depends on. Ending one would stop its subagents, reclaim its worker or unbind a chat."""
+"""Sessions that other work depends on. Ending one would stop its work, unbind a chat or lose a file."""
 
 import os
+from typing import NamedTuple
 
 from retentiond.openclaw.database import columns, connect
 
@@ -27,15 +28,43 @@ _SOURCES = (
         "SELECT target_session_key FROM current_conversation_bindings"
         " WHERE expires_at IS NULL OR expires_at > strftime('%s', 'now') * 1000",
     ),
+    (
+        "task_runs",
+        "owner_key",
+        "SELECT owner_key, requester_session_key, child_session_key FROM task_runs"
+        " WHERE status IN ('queued', 'running')",
+    ),
+    (
+        "flow_runs",
+        "owner_key",
+        "SELECT owner_key FROM flow_runs"
+        " WHERE ended_at IS NULL AND status NOT IN ('succeeded', 'failed', 'cancelled', 'lost')",
+    ),
+    (
+        "delivery_queue_entries",
+        "session_key",
+        "SELECT session_key FROM delivery_queue_entries WHERE status = 'pending'",
+    ),
 )
+_SENT_FILES = "managed_outgoing_image_records"
 
 
-def keys_in_use(state_database: str) -> frozenset[str]:
-    """In lower case."""
+class Dependents(NamedTuple):
+    """Session keys, in lower case."""
+
+    in_use: frozenset[str] = frozenset()
+    # The Gateway deletes the files that a session has sent once its entry is gone, and no archive holds them.
+    with_attachments: frozenset[str] = frozenset()
+
+
+def read_dependents(state_database: str) -> Dependents:
     if not os.path.lexists(state_database):
-        return frozenset()
+        return Dependents()
     with connect(state_database) as database:
+
+        def keys(*queries: str) -> frozenset[str]:
+            return frozenset(key.lower() for query in queries for row in database.execute(query) for key in row if key)
+
         queries = {table: query for table, column, query in reversed(_SOURCES) if column in columns(database, table)}
-        return frozenset(
-            key.lower() for query in queries.values() for row in database.execute(query) for key in row if key
-        )
+        sent = [f"SELECT DISTINCT session_key FROM {_SENT_FILES}"] if columns(database, _SENT_FILES) else []
+        return Dependents(keys(*queries.values()), keys(*sent))

@@ -23,7 +23,9 @@ _AUTOMATION = re.compile(
     r"(?:subagent|acp|acp-bridge|cron|hook|node):|(?:.*:)?heartbeat(?::|$)|explicit:model-run-[0-9a-f-]{36}$"
 )
 _LOOKS_AUTOMATED = re.compile(r"acp:binding:|(?:[^:]+:){0,2}(?:direct|dm|group|channel):heartbeat$")
-_CHANNEL = re.compile(r"(?:[^:]+:){0,2}(?:direct|dm|group|channel):.|.*:(?:thread|topic):.")
+_CHANNEL = re.compile(
+    r"(?:[^:]+:){0,2}(?:direct|dm|group|channel):.|.*:(?:thread|topic):.|(?:openai|openresponses)-user:."
+)
 _LIVE_ROWS = (
     "SELECT session_key, current_session_id, CAST(entry_json AS BLOB) FROM session_nodes WHERE entry_valid != -1"
 )

@@ -30,6 +30,9 @@ def verdicts(rig):
         ("main", {}, "keep"),
         ("MAIN", {}, "keep"),
         ("direct:1", {}, "keep"),
+        ("openai-user:7", {}, "keep"),
+        ("openresponses-user:7", {}, "keep"),
+        ("openai:11111111-1111-4111-8111-111111111111", {}, "archive"),
         ("acp:binding:discord:default:9f", {}, "keep"),
         ("slack:channel:heartbeat", {}, "keep"),
         ("slack:channel:c1:heartbeat", {}, "delete"),
@@ -100,6 +103,7 @@ def test_no_session_goes_while_the_jobs_cannot_be_read(rig):
 
 
 RUNS = "subagent_runs AS SELECT 'r' AS run_id, 'c' AS child_session_key, NULL AS controller_session_key, ?"
+TASKS = "task_runs AS SELECT ? AS owner_key, NULL AS requester_session_key"
 
 
 @pytest.mark.parametrize(
@@ -109,6 +113,9 @@ RUNS = "subagent_runs AS SELECT 'r' AS run_id, 'c' AS child_session_key, NULL AS
         (f"{RUNS} AS requester_session_key, ? AS cleanup_completed_at", None, 1),
         ("worker_session_placements AS SELECT ? AS session_key, ? AS state", "active", "reclaimed"),
         ("current_conversation_bindings AS SELECT ? AS target_session_key, ? AS expires_at", None, 1),
+        (f"{TASKS}, NULL AS child_session_key, ? AS status", "queued", "succeeded"),
+        ("flow_runs AS SELECT ? AS owner_key, 'blocked' AS status, ? AS ended_at", None, 1),
+        ("delivery_queue_entries AS SELECT ? AS session_key, ? AS status", "pending", "failed"),
     ],
 )
 @pytest.mark.parametrize("in_use", [True, False])
@@ -117,6 +124,39 @@ def test_a_session_stays_while_other_work_depends_on_it(rig, table, busy, over, 
     with opened(rig.sample.state_database) as database:
         database.execute(f"CREATE TABLE {table}", ("agent:main:cron:X", busy if in_use else over))
     assert verdicts(rig) == {"agent:main:cron:x": "keep" if in_use else "delete"}
+
+
+@pytest.mark.parametrize(
+    ("section", "table"),
+    [
+        ("agents", {"defaults": {"heartbeat": {"session": " Ops:1 "}}}),
+        ("agents", {"entries": {"main": {"heartbeat": {"session": "agent:main:ops:1"}}}}),
+        ("hooks", {"defaultSessionKey": "ops:1"}),
+        ("hooks", {"mappings": [{"action": "wake"}, {"sessionKey": "ops:1"}]}),
+        ("hooks", {"allowRequestSessionKey": True, "allowedSessionKeyPrefixes": ["hook:", "OPS:", " "]}),
+    ],
+)
+def test_a_session_that_a_heartbeat_or_a_hook_sends_to_is_never_archived(rig, section, table):
+    (rig.state_dir / "openclaw.json").write_text(json.dumps(rig.sample.config | {section: table}))
+    for rest in ("ops:1", "project", "hook:mail"):
+        rig.session(f"agent:main:{rest}", 40)
+    others = {"agent:main:project": "archive", "agent:main:hook:mail": "delete"}
+    for action, expected in (("archive", "keep"), ("delete", "delete")):
+        rig.configure(f'[[sessions.rules]]\nmatch = "ops:*"\naction = "{action}"')
+        assert verdicts(rig) == others | {"agent:main:ops:1": expected}
+    rig.configure("[sessions]\nmax_entries = 1")
+    assert verdicts(rig) == others | {"agent:main:ops:1": "keep"}
+
+
+def test_only_a_rule_deletes_a_session_whose_attachments_would_go_with_it(rig):
+    with opened(rig.sample.state_database) as database:
+        database.execute("CREATE TABLE managed_outgoing_image_records (session_key)")
+        for key in ("agent:main:cron:chart", "agent:main:project"):
+            rig.session(key, 40)
+            database.execute("INSERT INTO managed_outgoing_image_records VALUES (?)", (key,))
+    assert verdicts(rig) == {"agent:main:cron:chart": "keep", "agent:main:project": "archive"}
+    rig.configure('[[sessions.rules]]\nmatch = "cron:*"\naction = "delete"')
+    assert verdicts(rig)["agent:main:cron:chart"] == "delete"
 
 
 def test_a_session_with_a_board_and_the_gateways_placeholder_stay(rig):
