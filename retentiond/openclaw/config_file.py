@@ -16,6 +16,7 @@ MAX_BYTES = 8 << 20
 MAX_INCLUDE_DEPTH = 10
 MAX_FILES = 1000
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
+_SERVICE_SETTING = re.compile(r'^(\w+)=(?:"((?:\\.|[^"\\])*+)"|(\S*))', re.MULTILINE)
 _REMEDY = "`openclaw config validate` shows the mistake"
 
 
@@ -45,7 +46,9 @@ def text_at(tree: Any, dotted: str) -> str:
 
 
 def read_config(path: str, state_dir: str) -> GatewayConfig:
-    variables = ChainMap(os.environ, _dotenv(f"{state_dir}/.env"))
+    variables = ChainMap(os.environ, _of_service(f"{state_dir}/gateway.systemd.env"), _dotenv(f"{state_dir}/.env"))
+    if state_dir.endswith("/.openclaw"):
+        variables.maps.append(_dotenv(f"{os.path.dirname(state_dir)}/.config/openclaw/gateway.env"))
     roots = [os.path.dirname(path), *filter(None, variables.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep))]
     includes = _Includes([os.path.realpath(os.path.expanduser(root)) for root in roots])
     tree = includes.load(path, 0) if os.path.lexists(path) else {}
@@ -123,6 +126,12 @@ def _expand(node: Any, variables: Mapping[str, str]) -> Any:
     if isinstance(node, dict):
         return {key: _expand(value, variables) for key, value in node.items()}
     return node
+
+
+def _of_service(path: str) -> dict[str, str]:
+    """The `EnvironmentFile` of the Gateway's unit, whose quoting is not dotenv's."""
+    settings = _SERVICE_SETTING.findall(read_text(path)) if os.path.isfile(path) else []
+    return {name: re.sub(r"\\(.)", r"\1", quoted) or bare for name, quoted, bare in settings}
 
 
 def _dotenv(path: str) -> dict[str, str]:

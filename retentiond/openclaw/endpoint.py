@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -80,6 +81,8 @@ def _auth(install: Install, settings: OpenClaw) -> dict[str, str]:
     if settings.token_file:
         return {kind: read_named_file(settings.token_file, "openclaw.token_file").strip()}
     secret = configured(kind)
+    if isinstance(secret, str) and (named := re.fullmatch(r"\$([A-Z][A-Z0-9_]*)", secret.strip())):
+        secret = {"source": "env", "id": named[1]}
     resolved = _resolve(secret, install) if isinstance(secret, dict) else secret
     return {kind: resolved.strip()} if isinstance(resolved, str) else {}
 

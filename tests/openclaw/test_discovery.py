@@ -59,6 +59,17 @@ def test_json5_includes_and_variables_are_read_as_people_save_them(monkeypatch):
     assert (str(install.zone), install.config.get("note")) == ("Asia/Tokyo", "${KEPT} ${UNSET}")
 
 
+def test_variables_come_from_the_gateways_service_then_its_state_then_its_users_config():
+    files = {
+        "gateway.systemd.env": 'PLAIN=service\nODD="a \\$b \\"c\\" \\\\"\n',
+        ".env": "PLAIN=loses\nSTATE=state\n",
+        "../.config/openclaw/gateway.env": "STATE=loses\nUSERS=user\n",
+    }
+    config = {"note": "${PLAIN}|${ODD}|${STATE}|${USERS}"}
+    assert install_with(config, files=files).config.get("note") == 'service|a $b "c" \\|state|user'
+    assert install_with(config, ".openclaw-lab", files, profile="lab").config.get("note").endswith("|${USERS}")
+
+
 @pytest.mark.parametrize(
     ("config", "said"),
     [
@@ -169,6 +180,8 @@ def test_the_port_comes_from_the_lock_then_the_environment_then_the_config(monke
     [
         ({"token": "t"}, {"token": "t"}),
         ({}, {"token": "from-env"}),
+        ({"token": "$OPENCLAW_GATEWAY_TOKEN"}, {"token": "from-env"}),
+        ({"token": "$UNSET"}, {}),
         ({"token": "t", "password": "p"}, {"password": "p"}),
         ({"mode": "token", "token": "t", "password": "p"}, {"token": "t"}),
         ({"mode": "none", "token": "t"}, {}),
