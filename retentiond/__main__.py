@@ -7,7 +7,7 @@ import sys
 
 def start() -> None:
     # Imports and surveys make many objects and no cycles, so looking for cycles at the usual rate is wasted.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     # Its search for plugins reads every installed package, and no plugin should see the config.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     # A terminal that lacks a character must not end the command.

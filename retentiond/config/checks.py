@@ -88,8 +88,8 @@ class Overwrite(Check):
 
 
 class Checks(Section):
-    secrets: Secrets = Field(default_factory=Secrets)
-    injection: Injection = Field(default_factory=Injection)
-    budget: Budget = Field(default_factory=Budget)
-    entries: Entries = Field(default_factory=Entries)
-    overwrite: Overwrite = Field(default_factory=Overwrite)
+    secrets: Secrets = Field(default_factory=Secrets.model_construct)
+    injection: Injection = Field(default_factory=Injection.model_construct)
+    budget: Budget = Field(default_factory=Budget.model_construct)
+    entries: Entries = Field(default_factory=Entries.model_construct)
+    overwrite: Overwrite = Field(default_factory=Overwrite.model_construct)

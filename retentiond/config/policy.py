@@ -73,12 +73,13 @@ class Debris(Section):
 class Policy(Section):
     """Everything that `[agents.x]` can override."""
 
-    archives: Archives = Field(default_factory=Archives)
-    sessions: Sessions = Field(default_factory=Sessions)
-    notes: Notes = Field(default_factory=Notes)
+    # Defaults are not validated, which spares each start the building of a validator for every table.
+    archives: Archives = Field(default_factory=Archives.model_construct)
+    sessions: Sessions = Field(default_factory=Sessions.model_construct)
+    notes: Notes = Field(default_factory=Notes.model_construct)
     files: tuple[FileRule, ...] = ()
-    debris: Debris = Field(default_factory=Debris)
-    checks: Checks = Field(default_factory=Checks)
+    debris: Debris = Field(default_factory=Debris.model_construct)
+    checks: Checks = Field(default_factory=Checks.model_construct)
 
 
 def overlay(base: _S, override: _S) -> _S:

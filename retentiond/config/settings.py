@@ -112,13 +112,13 @@ class Settings(Policy, BaseSettings):
     mode: Annotated[Mode, AnyCase] = "warn"
     interval: Annotated[Duration, AfterValidator(_sane_interval)] = MINUTE
     data_dir: AbsolutePath = Field(default_factory=_default_data_dir)
-    openclaw: OpenClaw = Field(default_factory=OpenClaw)
+    openclaw: OpenClaw = Field(default_factory=OpenClaw.model_construct)
     holds: tuple[Hold, ...] = ()
     agents: Annotated[dict[Annotated[Name, AnyCase], Policy], BeforeValidator(_each_once)] = Field(default_factory=dict)
-    before_remove: BeforeRemove = Field(default_factory=BeforeRemove)
-    ledger: LedgerSettings = Field(default_factory=LedgerSettings)
-    log: Log = Field(default_factory=Log)
-    metrics: Metrics = Field(default_factory=Metrics)
+    before_remove: BeforeRemove = Field(default_factory=BeforeRemove.model_construct)
+    ledger: LedgerSettings = Field(default_factory=LedgerSettings.model_construct)
+    log: Log = Field(default_factory=Log.model_construct)
+    metrics: Metrics = Field(default_factory=Metrics.model_construct)
 
     @classmethod
     def settings_customise_sources(

@@ -83,6 +83,7 @@ class Service:
                 checks.warm_up(self._config.settings.checks, Path(self._gate.records.folder, "scanner"))
             footprint.give_back()
             gc.freeze()  # What is loaded by now lasts, so no collection needs to visit it again.
+            gc.set_threshold(100_000)  # Sooner than in a command, whose garbage ends with it.
             self._follow_folders()
             self._watcher.needs_sweep = False
             self._watcher.start()

@@ -186,10 +186,13 @@ def _remove_files(jobs: Sequence[Job]) -> None:
             unlink_aside(folder, file, step.work["aside"], quiet_from[step.item])
             step.keeps_copy = True
 
+    groups = _by_folder(jobs)
     for stage in (take_name, take_file):
-        for parent, group in _by_folder(pending(jobs)):
+        for parent, group in groups:
+            if not (ready := pending(group)):
+                continue
             with open_folder(*parent) as folder:
-                for _, step in group:
+                for _, step in ready:
                     assert step.file
                     try:
                         stage(folder, step, step.file)
