@@ -171,6 +171,12 @@ class Gateway:
                 with suppress(ProcessLookupError):
                     os.kill(child, signal.SIGKILL)
 
+    def signal_all(self, number):
+        """The process that was started may be only a launcher."""
+        for pid in (self.pid, *_descendants(self.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     def restart(self):
         self.stop()
         self.start()

@@ -1,19 +1,22 @@
 """The daemon's main job, on a state that the real OpenClaw wrote, while its Gateway serves turns."""
 
+import signal
 import threading
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from retentiond.base.periods import DAY
 from retentiond.config.loading import load
+from retentiond.openclaw import dependents, read_cache
 from retentiond.openclaw import gateway as client
-from retentiond.openclaw import read_cache
 from retentiond.openclaw.archives import indexed_archives
 from retentiond.openclaw.install import discover
 from retentiond.openclaw.sessions import StoreReader
 from tests.real.beside import agent_database, query, rig_beside
 from tests.real.gateway import wait_until
+from tests.real.provision import DEFAULT_RELEASE
 from tests.real.scratch_home import is_jsonl_era
 from tests.support.rig import snapshot
 
@@ -177,3 +180,51 @@ def test_a_wrong_token_is_said_once_with_its_remedy(gateway, rig, tmp_path):
     [finding] = rig.events("finding.opened", rule="gateway-unusable")
     assert "AUTH_TOKEN_MISMATCH" in finding["reason"]
     assert "token_file" in finding["remedy"]
+
+
+def test_the_tables_that_protect_a_session_have_the_columns_that_are_read(gateway):
+    """A table of another form is passed over, so nothing else would show that a guard is idle."""
+    path = gateway.state_dir / "state/openclaw.sqlite"
+    present = set(query(path, "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"))
+    wanted = {source[:2] for source in dependents._SOURCES} | {(dependents._SENT_FILES, "session_key")}
+    tables = {table for table, _ in (wanted if gateway.release == DEFAULT_RELEASE else present)}
+    assert {table for table, _ in wanted & present} == {table for table, _ in wanted} & tables
+    assert dependents.read_dependents(str(path)).with_attachments == set()
+
+
+def test_a_gateway_that_hangs_and_is_then_killed_in_a_delete_loses_no_transcript(gateway, rig, monkeypatch):
+    keys = [f"agent:work:hook:backlog-{number}" for number in range(3)]
+    for key in keys:
+        gateway.turn(key, f"Said in {key}.")
+    rig.clock.advance(40 * DAY)
+    rig.configure(
+        '[[sessions.rules]]\nmatch = "hook:backlog-*"\naction = "delete"\n'
+        '[[sessions.rules]]\nmatch = "*"\naction = "keep"'
+    )
+    gateway.signal_all(signal.SIGSTOP)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(client, "CONNECT_SECONDS", 0.3)
+            rig.run("sessions")
+    finally:
+        gateway.signal_all(signal.SIGCONT)
+    assert "TimeoutError" in rig.events("action.deferred", action="delete")[0]["reason"] and not rig.ledger()
+
+    delete, killer = client.Gateway.delete, threading.Timer(0.02, gateway.signal_all, [signal.SIGKILL])
+    with monkeypatch.context() as patch:
+        patch.setattr(client.Gateway, "delete", lambda *arguments: killer.start() or delete(*arguments))
+        assert not rig.run("sessions")
+    killer.join()
+    assert [entry.outcome for entry in rig.ledger()] == ["unconfirmed"]
+
+    gateway.restart()
+    assert rig.run("sessions")
+    assert not gateway.sessions().keys() & set(keys)
+    kept = {path.name: path.read_bytes() for path in gateway.sessions_dir("work").glob("*.deleted.*")}
+    if not is_jsonl_era(gateway.release):
+        rows = "SELECT archive_name, archive_blob FROM session_transcript_archives"
+        kept |= query(agent_database(gateway, "work"), rows)
+    unpack = zstandard.ZstdDecompressor().decompressobj
+    text = b"".join(unpack().decompress(data) if name.endswith(".zst") else data for name, data in kept.items())
+    assert all(f"Said in {key}.".encode() in text for key in keys)
+    assert rig.cli("ledger", "verify").code == 0
