@@ -13,7 +13,6 @@ from retentiond.base import zstd
 from retentiond.erasure import streams
 from retentiond.erasure.needle import Needle
 
-MAGIC = b"SQLite format 3\0"
 _LOG_HEADER, _FRAME_HEADER = 32, 24
 _MOST_FRAMES = 600_000
 _LONGEST_CHAIN = 16 << 20
@@ -43,7 +42,7 @@ class Pages:
         """Takes a database or its write-ahead log."""
         self._descriptor, self._live, self._advance = descriptor, live, advance
         header = os.pread(descriptor, _LOG_HEADER, 0)
-        self._is_log = not header.startswith(MAGIC)
+        self._is_log = not header.startswith(streams.DATABASE)
         size = int.from_bytes(header[8:12] if self._is_log else header[16:18])
         self._size = 65536 if size == 1 else size if 512 <= size <= 65536 else 4096
         self._first, self._gap = (_LOG_HEADER, _FRAME_HEADER) if self._is_log else (0, 0)

@@ -79,7 +79,7 @@ class _Search:
         with open_file(folder, file.name) as descriptor, open(descriptor, "rb", buffering=0, closefd=False) as stream:
             named = needle.is_in_name(file.relative)
             start = os.pread(descriptor, 16, 0)
-            if file.path in self._territory.databases or (start == pages.MAGIC and not tables.is_lock(file.name)):
+            if file.path in self._territory.databases or (start == streams.DATABASE and not tables.is_lock(file.name)):
                 return file.size > 0
             count, first = 0, b""
             try:

@@ -3,10 +3,12 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
 
@@ -15,15 +17,18 @@ import zstandard
 from retentiond.base import zstd
 
 CHUNK = 1 << 18
+DATABASE = b"SQLite format 3\0"
 _SKIPPABLE_FRAME = b"\x2a\x4d\x18"
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
-    b"BZh": bz2.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
-# A zstd frame, and the start of a gzip file as programs write it.
-_NESTED = (zstd.MAGIC, b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08")
-_SMALL = 8 << 20
+_SEEKING = (*_OPENERS, b"PK\x03\x04")
+_PACKED = (zstd.MAGIC, *_SEEKING)
+# Signs that are long enough to look for anywhere: zstd, gzip as programs write it, bzip2, xz and zip.
+_NESTED = (zstd.MAGIC, b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08", b"1AY&SY", b"\xfd7zXZ", b"PK\x03\x04")
+_SMALL, _LARGEST_WRAPPED = 8 << 20, 64 << 20
 _CONTEXT = zstandard.ZstdDecompressor()
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile, RuntimeError)
 
@@ -61,28 +66,47 @@ def unpack(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
 
 def unpack_small(value: bytes) -> bytes | None:
     """The content of a short value, at one stroke. None if it takes `content` to read it."""
-    if not value.startswith(zstd.MAGIC):
-        return None if value.startswith(b"\x1f\x8b\x08") else value
-    try:
-        if zstandard.frame_content_size(value) <= _SMALL:
-            return _CONTEXT.decompress(value, max_output_size=_SMALL, allow_extra_data=False)
-    except zstandard.ZstdError:
-        pass
-    return None
+    if value.startswith(zstd.MAGIC):
+        with suppress(zstandard.ZstdError):
+            if zstandard.frame_content_size(value) <= _SMALL:
+                value = _CONTEXT.decompress(value, max_output_size=_SMALL, allow_extra_data=False)
+    return None if value.startswith(_PACKED) else value
 
 
 def content(stream: Any, size: int) -> Iterator[bytes]:
     """Takes a stream that can seek. Raises `DamagedData` or `OSError` if a part cannot be read."""
-    start = stream.read(CHUNK)
-    chunks = chain([start], chunks_of(stream))
-    if start.startswith(zstd.MAGIC) or is_skippable(start):
-        return unpack(chunks, size)
-    if start.startswith((*_OPENERS, b"PK\x03\x04")):
+    start, chunks = _peek(chunks_of(stream))
+    if is_skippable(start):
+        # A vault copy is read as the file that it wraps, which is often packed itself.
+        start, chunks = _peek(unpack(chunks, size))
+        stream = _in_memory(chunks) if start.startswith(_SEEKING) else None
+    if start.startswith(_SEEKING):
         stream.seek(0)
         return _noting_nested(_bounded(_members(stream, start), expansion_limit(size)))
+    if start.startswith(zstd.MAGIC) or is_skippable(start):
+        start, chunks = _peek(unpack(chunks, size))
+    may_nest = start.startswith((*_PACKED, DATABASE)) or is_skippable(start) or start[257:262] == b"ustar"
+    return _noting_nested(chunks) if may_nest else _as_utf8(start, chunks)
+
+
+def _as_utf8(start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-    return _noting_nested(chunks) if start[257:262] == b"ustar" else chunks
+    return chunks
+
+
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    start = next(chunks, b"")
+    return start, chain([start], chunks)
+
+
+def _in_memory(chunks: Iterable[bytes]) -> IO[bytes]:
+    """Never in a temporary file, which would be one more copy."""
+    stream = io.BytesIO()
+    for chunk in chunks:
+        if stream.tell() + stream.write(chunk) > _LARGEST_WRAPPED:
+            raise zstd.DamagedData(f"it wraps a packed file of over {_LARGEST_WRAPPED >> 20} MiB")
+    return stream
 
 
 def _noting_nested(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -99,12 +123,12 @@ def _noting_nested(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _members(stream: IO[bytes], start: bytes) -> Iterator[bytes]:
     if opener := next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None):
         with opener(stream) as member:
-            yield from chunks_of(member)
+            yield from _as_utf8(*_peek(chunks_of(member)))
         return
     with zipfile.ZipFile(stream) as archive:
         for entry in archive.infolist():
             with archive.open(entry) as member:
-                yield from chunks_of(member)
+                yield from _as_utf8(*_peek(chunks_of(member)))
 
 
 def _bounded(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:

@@ -1,8 +1,12 @@
+import bz2
 import gzip
+import io
+import lzma
 import os
 import random
 import sqlite3
 import subprocess
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -109,6 +113,47 @@ def test_git_history_is_searched_with_its_unreachable_objects(scene, rig, apart)
     assert scene.find().code == 0
     subprocess.run([*git, "hash-object", "-w", "--stdin"], input=(filler(900) + TEXT).encode(), check=True)
     assert scene.kinds() == {"git"}
+
+
+def zipped(data):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("member", data)
+    return stream.getvalue()
+
+
+PACKERS = {
+    "plain": bytes,
+    "utf-16": lambda data: data.decode().encode("utf-16"),
+    "zstd": zstandard.compress,
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zip": zipped,
+}
+# Amid varied text, since a short or repetitive one is stored as it is, and would be found without unpacking.
+BURIED = f"{filler(4000)} {TEXT} {filler(4000, 2)}".encode()
+
+
+def test_a_vaulted_archive_is_found_and_erased(scene, rig):
+    archive = rig.archive(20, text=BURIED.decode())
+    assert TEXT.encode() not in archive.read_bytes()
+    rig.run("archives")
+    rig.stop()
+    assert [(place["kind"], place["item"]) for place in scene.find().json["places"]] == [("vault", str(archive))]
+    assert scene.copies() and scene.erase().code == 0
+    assert not rig.vaulted() and not scene.copies()
+
+
+@pytest.mark.parametrize("outer", ["plain", "zstd", "gzip", "zip"])
+@pytest.mark.parametrize("inner", PACKERS)
+def test_no_packing_gives_a_clean_answer_and_the_vault_hides_nothing(scene, rig, outer, inner):
+    rig.write("saved/copy", PACKERS[outer](PACKERS[inner](BURIED)))
+    in_place = scene.find().json["answer"]
+    assert in_place in (("found",) if outer == "plain" or inner in ("plain", "utf-16") else ("found", "incomplete"))
+    rig.configure('[[files]]\nmatch = "saved/*"\nkeep = "1s"')
+    rig.clock.advance(600)
+    rig.run("files")
+    assert rig.vaulted() and scene.find().json["answer"] == in_place
 
 
 @pytest.mark.parametrize("damage", ["cut", "bomb", "link", "database", "gzip"])

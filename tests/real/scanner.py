@@ -35,7 +35,7 @@ def _holds(data, tail):
     start = data.find(ZSTD)
     while start >= 0:
         with suppress(zstandard.ZstdError):
-            if tail in zstandard.ZstdDecompressor().decompressobj().decompress(data[start : start + (4 << 20)]).lower():
+            if _holds(zstandard.ZstdDecompressor().decompressobj().decompress(data[start : start + (4 << 20)]), tail):
                 return True
         start = data.find(ZSTD, start + 1)
     return False

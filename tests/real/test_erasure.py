@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -74,6 +75,7 @@ def story(release, tmp_path_factory):
             if has_cold_storage:
                 _import_old_session(gateway)
             gateway.start()
+            _expire_an_archive(gateway, rig)
             _talk(gateway)
             if has_cold_storage:
                 # Dreaming has read the session back in, and a Gateway does not freeze again what it has just thawed.
@@ -99,6 +101,17 @@ def _cold_rows(gateway):
     path = gateway.state_dir / "agents/main/agent/openclaw-agent.sqlite"
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
         return database.execute("SELECT session_id FROM session_transcript_cold_archives").fetchall()
+
+
+def _expire_an_archive(gateway, rig):
+    gateway.turn("agent:main:expired", f"Long ago I said {CANARY} to you.")
+    _persist(gateway.call, "sessions.delete", {"key": "agent:main:expired"})
+    rig.clock.advance(time.time() + 2 - rig.clock.now())
+    rig.configure('[archives]\nkeep = "1s"')
+    rig.run("archives")
+    rig.stop()
+    rig.configure()
+    assert any(".deleted." in item for item, _ in rig.vaulted())
 
 
 def _talk(gateway):
@@ -141,6 +154,7 @@ def test_find_names_every_file_that_the_scanner_sees(story):
     named = {place["item"] for place in report["places"]}
     assert {path for path in seen if "/vault/" not in path and not path.endswith("-wal")} <= named
     assert {"transcript", "archive", "memory", "derived", "pages", "vault"} <= {one["kind"] for one in report["places"]}
+    assert any(one["kind"] == "vault" and ".deleted." in one["item"] for one in report["places"])
     assert any("/memory/dreaming/" in item for item in named)
 
 
