@@ -86,12 +86,12 @@ def _used(agent: Agent, world: World, uses: tuple[disk.Use, ...]) -> int:
     return sum(share.size for share in history_use(world).get(agent.id, ()) if share.use in uses)
 
 
-def _goes_early(verdict: Verdict, bound: frozenset[str], theirs: Maintenance) -> bool:
+def _goes_early(verdict: Verdict, bound: dict[str, bool], theirs: Maintenance) -> bool:
     session = verdict.session
     if session is None or session.active is None or not theirs.may_delete(session):
         return False
     # These are in regular use, so they do not go idle.
-    if is_main(session.key, theirs.main_key) or session.key.lower() in bound or session.protection == RUNNING:
+    if is_main(session.key, theirs.main_key) or bound.get(session.key.lower()) or session.protection == RUNNING:
         return False
     ours = verdict.due if "delete" in (verdict.action, verdict.then) else FOREVER
     return session.active + theirs.prune_after + MINUTE < ours

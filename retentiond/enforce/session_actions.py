@@ -6,7 +6,7 @@ from typing import Literal
 from retentiond.base.errors import Deferred
 from retentiond.enforce.effect import CHANGED, Job
 from retentiond.layers.sessions import Facts
-from retentiond.openclaw.gateway import ARCHIVE_BATCH, Gateway, GatewayUnavailable, Refused
+from retentiond.openclaw.gateway import ARCHIVE_BATCH, Gateway, GatewayUnavailable, Refused, RefusedForNow
 from retentiond.openclaw.sessions import TORN, Session, Store
 from retentiond.records.steps import Step
 
@@ -22,7 +22,7 @@ class SessionAction:
         """`look` reads the store and the jobs anew, and `objection` says why a session must stay after all."""
         self.batch_size = ARCHIVE_BATCH if action == "archive" else 1
         self._action, self._gateway, self._look, self._objection = action, gateway, look, objection
-        self._lost: GatewayUnavailable | None = None
+        self._lost: Deferred | None = None
 
     def screen(self, jobs: Sequence[Job]) -> None:
         if self._lost:
@@ -37,7 +37,7 @@ class SessionAction:
         try:
             ready = self._still_due(agent, jobs)
         except (Deferred, Refused) as error:
-            self._lost = error if isinstance(error, GatewayUnavailable) else None
+            self._lost = error if isinstance(error, GatewayUnavailable | RefusedForNow) else None
             for step in steps.values():
                 step.stop(error)
             return
@@ -80,6 +80,6 @@ def _conclude(step: Step, error: Exception | None) -> None:
     if error is None:
         step.outcome = "done"
         return
-    step.stop(Deferred(error.reason) if isinstance(error, Refused) and error.passing else error)
+    step.stop(error)
     if isinstance(error, GatewayUnavailable):
         step.outcome = "unconfirmed"

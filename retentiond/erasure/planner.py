@@ -94,7 +94,7 @@ class _Planner:
         for agent, store in self._stores.values():
             _measure([one for one in self._plan.sessions if one.agent == agent], agent, store)
             with suppress(Problem):
-                self._plan.bound_keys |= self._world.bound_keys(store)
+                self._plan.bound_keys |= {key for key, enabled in self._world.bound_keys(store).items() if enabled}
         ended = self._plan.note.sessions | target.ids
         for place in self._copies:
             artifact = parse_artifact((place.owner if place.table else os.path.basename(place.item)) or "")

@@ -24,7 +24,7 @@ UNGUARDED = "stale, but this OpenClaw release has no guarded way to archive it"
 class Facts:
     agent: Agent
     store: Store
-    bound: frozenset[str]
+    bound: dict[str, bool]
     dependents: Dependents
     targets: Targets
     main_key: str
@@ -37,7 +37,7 @@ def judge(agent: Agent, world: World) -> Judgement:
 
 def survey(agent: Agent, world: World) -> Facts:
     store = world.store(agent)
-    bound, dependents = (world.bound_keys(store), world.dependents()) if store.sessions else (frozenset(), Dependents())
+    bound, dependents = (world.bound_keys(store), world.dependents()) if store.sessions else ({}, Dependents())
     return Facts(agent, store, bound, dependents, read_targets(world.install, agent.id), world.install.main_key)
 
 
@@ -75,7 +75,7 @@ def protection(session: Session, facts: Facts) -> str | None:
         return "it has a board, which a delete would destroy"
     if session.key.lower() in facts.dependents.in_use:
         return "unfinished work or a bound conversation depends on it"
-    return "an enabled job is bound to it" if session.key.lower() in facts.bound else None
+    return "an enabled job is bound to it" if facts.bound.get(session.key.lower()) else None
 
 
 def _candidates(store: Store, policy: Sessions, now: float, *, everything: bool) -> Iterable[Session]:
@@ -89,7 +89,7 @@ def _candidates(store: Store, policy: Sessions, now: float, *, everything: bool)
 
 class _Rules:
     def __init__(self, policy: Sessions, facts: Facts) -> None:
-        self._policy, self._targets, self._attached = policy, facts.targets, facts.dependents.with_attachments
+        self._policy, self._facts = policy, facts
         self._periods: dict[tuple[int | None, str, bool, bool, bool], Period | str] = {}
 
     def period_for(self, session: Session) -> Period | str:
@@ -97,7 +97,8 @@ class _Rules:
         number = None
         if rules := self._policy.rules:
             number = next((index for index, rule in enumerate(rules) if rule.matches(session.key)), None)
-        targeted, attached = self._targets.include(session.key), session.key.lower() in self._attached
+        key, facts = session.key.lower(), self._facts
+        targeted, attached = key in facts.bound or facts.targets.include(key), key in facts.dependents.with_attachments
         case = (number, session.kind, session.archived is not None, targeted, attached)
         if case not in self._periods:
             self._periods[case] = self._period(*case)
@@ -118,7 +119,7 @@ class _Rules:
         usual = "delete" if kind == "automation" else "archive"
         deletes = (action or usual) == "delete"
         if targeted and not deletes:
-            return "a heartbeat or a hook sends to it, which an archived session would refuse"
+            return "a heartbeat, a hook or a paused job sends to it, which an archived session would refuse"
         if attached and deletes and action is None:
             return "it has attachments that no archive would hold, so only a rule can delete it"
         return Period(cited if rule else "sessions.stale_after", stale_after, action="delete" if deletes else "archive")

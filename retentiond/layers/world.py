@@ -59,7 +59,7 @@ class World:
     def store(self, agent: Agent) -> Store:
         return self.recall.stores.read(agent)
 
-    def bound_keys(self, store: Store) -> frozenset[str]:
+    def bound_keys(self, store: Store) -> dict[str, bool]:
         required = store.era == "sqlite"
         paths = (*files_of(self.install.state_database), job_file(self.install))
         inputs = (paths, tuple(agent.id for agent in self.install.agents))

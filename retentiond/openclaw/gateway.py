@@ -40,15 +40,19 @@ class GatewayDown(GatewayUnavailable):
 class Refused(Problem):
     """The Gateway answered with an error. Only its codes are kept, since its message can quote a conversation."""
 
-    def __init__(self, method: str, error: Any) -> None:
-        spelled = (text_at(error, key) for key in ("code", "details.code", "details.reason"))
-        self.codes = [code for code in spelled if re.fullmatch(r"[\w-]{1,64}", code)]
-        super().__init__(f"the Gateway refused {method} ({', '.join(self.codes) or 'no code'})")
+    def __init__(self, method: str, codes: list[str]) -> None:
+        self.codes = codes
+        super().__init__(f"the Gateway refused {method} ({', '.join(codes) or 'no code'})")
 
-    @property
-    def passing(self) -> bool:
-        """Whether the session changed or the Gateway is busy, so that a later pass will decide again."""
-        return bool({"session-changed", "UNAVAILABLE"} & set(self.codes))
+
+class RefusedForNow(Refused, Deferred):
+    """The session changed or the Gateway is busy, so a later pass will decide again."""
+
+
+def _refusal(method: str, error: Any) -> Refused:
+    spelled = (text_at(error, key) for key in ("code", "details.code", "details.reason"))
+    codes = [code for code in spelled if re.fullmatch(r"[\w-]{1,64}", code)]
+    return (RefusedForNow if {"session-changed", "UNAVAILABLE"} & set(codes) else Refused)(method, codes)
 
 
 class Gateway:
@@ -67,9 +71,11 @@ class Gateway:
         try:
             self._receive(time.monotonic() + CONNECT_SECONDS)
             hello = self.call("connect", request | ({"auth": endpoint.auth} if endpoint.auth else {}), CONNECT_SECONDS)
+        except RefusedForNow as refusal:
+            raise GatewayUnavailable(refusal.reason, "it may be starting") from None
         except Refused as refusal:
             remedy = "upgrade retentiond" if "PROTOCOL_MISMATCH" in refusal.codes else TOKEN_REMEDY
-            raise GatewayUnavailable(refusal.reason, "it may be starting" if refusal.passing else remedy) from None
+            raise GatewayUnavailable(refusal.reason, remedy) from None
         if "operator.admin" not in (dig(hello, "auth.scopes") or ()):
             raise GatewayUnavailable("the Gateway grants no operator.admin scope", TOKEN_REMEDY)
         self.version = text_at(hello, "server.version")
@@ -88,7 +94,7 @@ class Gateway:
             frame = self._receive(deadline)
             if dig(frame, "type") == "res" and frame.get("id") == call_id:
                 if frame.get("ok") is not True:
-                    raise Refused(method, frame.get("error"))
+                    raise _refusal(method, frame.get("error"))
                 return frame.get("payload")
 
     def running_keys(self, agent: str | None = None, key: str | None = None) -> set[str]:
@@ -116,7 +122,7 @@ class Gateway:
         answer = self.call("sessions.patchMany", {"targets": targets, "patch": {"archived": True}})
         outcomes = {text_at(outcome, "key"): outcome for outcome in dig(answer, "outcomes") or ()}
         return {
-            key: None if dig(outcome, "ok") is True else Refused("sessions.patchMany", dig(outcome, "error"))
+            key: None if dig(outcome, "ok") is True else _refusal("sessions.patchMany", dig(outcome, "error"))
             for key, outcome in ((session.key, outcomes.get(session.key)) for session in sessions)
         }
 

@@ -66,13 +66,10 @@ class _Busy(Deferred):
 def _prepare(install: Install, settings: OpenClaw) -> str:
     deadline = time.monotonic() + BUSY_PATIENCE
     while True:
-        try:
+        with suppress(gateway.RefusedForNow):
             answer = _call(install, settings, PREPARE, _REQUEST)
             if text_at(answer, "status") == "ready":
                 return text_at(answer, "suspensionId")
-        except gateway.Refused as refusal:
-            if not refusal.passing:
-                raise
         if time.monotonic() > deadline:
             raise _Busy("the Gateway is too busy to be paused", "run erase again when it is quiet, or stop it first")
         time.sleep(_RETRY_SECONDS)

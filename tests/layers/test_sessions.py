@@ -4,6 +4,7 @@ import pytest
 
 from retentiond.base.periods import DAY, HOUR, MINUTE
 from retentiond.openclaw.sample import opened
+from tests.support.fake_gateway import RpcError
 from tests.support.jsonl import to_jsonl_era
 
 
@@ -88,10 +89,29 @@ def test_a_custom_main_key_is_the_main_session(rig):
     ],
 )
 @pytest.mark.parametrize("enabled", [True, False])
-def test_a_session_stays_while_an_enabled_job_is_bound_to_it(rig, job, key, enabled):
+def test_an_enabled_job_keeps_its_session_and_a_paused_one_keeps_it_from_being_archived(rig, job, key, enabled):
     add_job(rig, enabled, **job)
+    add_job(rig, False, **job | {"id": "another"})
     rig.session(key, 40)
-    assert (verdicts(rig)[key] == "keep") == enabled
+    assert verdicts(rig)[key] == ("keep" if enabled or ":cron:" not in key else "delete")
+    rig.configure('[[sessions.rules]]\nmatch = "*"\naction = "delete"')
+    assert verdicts(rig)[key] == ("keep" if enabled else "delete")
+
+
+@pytest.mark.parametrize("method", ["sessions.list", "sessions.delete"])
+def test_a_gateway_that_is_restarting_defers_a_delete_and_fails_none(rig, method):
+    gateway = rig.fake_gateway()
+    for number in range(3):
+        rig.session(f"agent:main:cron:{number}", 40)
+
+    def restarting(called, *_):
+        if called == method:
+            raise RpcError({"code": "UNAVAILABLE", "details": {"reason": "gateway-restarting"}})
+
+    gateway.before = restarting
+    assert rig.run("sessions") and rig.events("action.deferred") and not rig.ledger()
+    gateway.before = lambda *_: None
+    assert rig.run("sessions") and len(rig.ledger(action="delete")) == 3
 
 
 def test_no_session_goes_while_the_jobs_cannot_be_read(rig):

@@ -138,9 +138,8 @@ def test_a_delete_is_refused_if_the_session_changed(gateway, rig):
     gateway.call("sessions.patch", {"key": seen.key, "pinned": True})
     with connected(rig) as connection:
         for stale in (seen, stored(rig)[seen.key]._replace(id="another"), seen._replace(key="agent:main:absent")):
-            with pytest.raises(client.Refused) as refusal:
+            with pytest.raises(client.RefusedForNow):
                 connection.delete("main", stale)
-            assert refusal.value.passing
     assert seen.key in gateway.sessions()
 
 
@@ -154,7 +153,7 @@ def test_archiving_answers_for_each_session_and_an_archived_one_can_be_deleted(g
     with connected(rig) as connection:
         outcomes = connection.archive("main", [good, changed, absent])
         assert outcomes[good.key] is None
-        assert outcomes[changed.key].passing and outcomes[absent.key] is not None
+        assert isinstance(outcomes[changed.key], client.RefusedForNow) and outcomes[absent.key] is not None
         now = stored(rig)
         assert (bool(now[good.key].archived), now[changed.key].archived, absent.key in now) == (True, None, False)
         assert connection.delete("main", now[good.key])
