@@ -91,7 +91,14 @@ def _find(records: "Records", name: str) -> "VaultItem":
     if len(paths := sorted({one.item for one in found})) > 1:
         raise UsageError(f"{name} could mean more than one item:\n" + "\n".join(paths))
     # Asked twice, it must not bring back what the first time displaced.
-    return ([one for one in found if one.layer != DISPLACED] or found)[-1]
+    newest = ([one for one in found if one.layer != DISPLACED] or found)[-1]
+    if newest.layer in ("secrets", "entries") and (prior := [one for one in found if one.layer == "overwrite"]):
+        raise UsageError(
+            f"{name} could mean two versions; give the id of one:\n"
+            f"{prior[-1].entry_id}: before it was last rewritten, at {show_time(prior[-1].at)}\n"
+            f"{newest.entry_id}: before retentiond edited it for the {newest.layer} check, at {show_time(newest.at)}"
+        )
+    return newest
 
 
 def _targets(items: list["VaultItem"], to: Path | None) -> list[str | None]:

@@ -12,6 +12,7 @@ from retentiond.enforce.in_place import MAX_EDIT_BYTES
 from retentiond.enforce.memory_edits import Content, Purpose, edit, provenance_row
 from retentiond.enforce.reviving import EXISTS, holds_the_same, revive
 from retentiond.openclaw.provenance import content_hash
+from retentiond.openclaw.workspace import SETUP_FILE
 from retentiond.records.steps import Step
 from retentiond.records.store import Records
 from retentiond.records.vault import VaultItem, new_token
@@ -50,10 +51,18 @@ def left_since(records: Records, start: float, *, with_versions: bool) -> list[V
     `with_versions` adds the files that were only rewritten, each as it was before the first such change. It never
     undoes a redaction or an earlier restore.
     """
-    copies = list(records.catalog.items(since=start))
-    earlier = (item for item in reversed(copies) if item.version and item.layer not in ("secrets", DISPLACED))
-    versions = [item for item in earlier if with_versions or not os.path.lexists(item.item)]
-    return list({item.item: item for item in (*versions, *(item for item in copies if not item.version))}.values())
+    left: dict[str, VaultItem] = {}
+    rewritten: dict[str, VaultItem] = {}
+    for item in records.catalog.items(since=start):
+        if not item.version:
+            left[item.item] = item
+        elif item.layer in ("secrets", DISPLACED):
+            continue
+        elif os.path.lexists(item.item):
+            rewritten.setdefault(item.item, item)
+        elif item.relative != SETUP_FILE:
+            left[item.item] = item
+    return list(((rewritten if with_versions else {}) | left).values())
 
 
 def _plan(item: VaultItem, to: str | None) -> Step:

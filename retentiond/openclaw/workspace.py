@@ -15,6 +15,8 @@ Kind = Literal["curated", "diary", "note", "bootstrap", "other"]
 
 # The files that OpenClaw loads into a session, and BOOT.md, which it runs at start.
 _BOOTSTRAP = {"agents.md", "soul.md", "tools.md", "identity.md", "heartbeat.md", "bootstrap.md", "boot.md"}
+# OpenClaw removes it once the agent is set up, and would start over if it came back.
+SETUP_FILE = "BOOTSTRAP.md"
 _CURATED = re.compile(r"memory\.md|(?:users/[^/]+/)?user\.md")
 _DATED_NOTE = re.compile(
     r"memory/(?:dreaming/[^/]+/(\d{4}-\d\d-\d\d)|(\d{4}-\d\d-\d\d)(?:-[^/]+)?)\.md",
