@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from retentiond.base.errors import Deferred
 from retentiond.base.folders import SWAPPED, FileRef, is_mounted_on, open_file, open_folder
 from retentiond.enforce.effect import CHANGED
-from retentiond.enforce.leases import leased, others_only_append
+from retentiond.enforce.leases import leased, others_only_read_or_append
 
 MAX_EDIT_BYTES = 64 << 20
 _LEASE_PATIENCE = 0.03
@@ -83,7 +83,7 @@ def _others_kept_out(descriptor: int, appenders_allowed: bool) -> Iterator[None]
             if lease == "unsupported":
                 raise Deferred("its file system or owner allows no lease, so an edit could lose a write", _BY_HAND)
             if lease == "held" or time.monotonic() > deadline:
-                if lease == "busy" and not (appenders_allowed and others_only_append(descriptor)):
+                if lease == "busy" and not (appenders_allowed and others_only_read_or_append(descriptor)):
                     raise Deferred("another process has it open")
                 yield
                 return

@@ -37,10 +37,10 @@ def writer_is_waiting(descriptor: int) -> bool:
     return fcntl.fcntl(descriptor, fcntl.F_GETLEASE) == fcntl.F_UNLCK
 
 
-def others_only_append(descriptor: int) -> bool:
-    """Whether the file is open for writing elsewhere, and each such descriptor can only add to its end."""
+def others_only_read_or_append(descriptor: int) -> bool:
+    """Whether the file is seen to be open elsewhere, and no such descriptor can change what is in it."""
     own, path = f"/proc/{os.getpid()}/fd/{descriptor}", os.readlink(f"/proc/self/fd/{descriptor}")
-    appenders = 0
+    seen = False
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         with suppress(OSError):
             for number in os.listdir(f"/proc/{pid}/fd"):
@@ -48,11 +48,10 @@ def others_only_append(descriptor: int) -> bool:
                 with suppress(OSError):
                     if link != own and os.readlink(link) == path:
                         flags = _flags(pid, number)
-                        if flags & os.O_ACCMODE != os.O_RDONLY:
-                            if not flags & os.O_APPEND:
-                                return False
-                            appenders += 1
-    return appenders > 0
+                        if flags & os.O_ACCMODE != os.O_RDONLY and not flags & os.O_APPEND:
+                            return False
+                        seen = True
+    return seen
 
 
 def _flags(pid: str, number: str) -> int:

@@ -17,10 +17,12 @@ from retentiond.base.periods import FOREVER, HOUR, MINUTE
 from retentiond.config.loading import LiveConfig
 from retentiond.enforce import upkeep
 from retentiond.enforce.gate import Gate, Tally
-from retentiond.layers import LAYERS, judge_unit
+from retentiond.layers import LAYERS, Unit, judge_unit
+from retentiond.layers.verdict import Judgement
 from retentiond.layers.world import World
 from retentiond.memory.inspector import Inspector
 from retentiond.openclaw.database import StoreUnreadable
+from retentiond.openclaw.workspace import Workspace
 from retentiond.records.store import Records
 
 _PROBE_EVERY = 15 * MINUTE
@@ -49,7 +51,6 @@ class Engine:
         self.board = Board(log)
         self.inspector = Inspector(self.board, self.gate)
         self._jobs: dict[str, Callable[[World], tuple[Tally, bool]]] = {
-            # Memory first, for `run --once`: a key in an old note is then flagged before the note leaves.
             "checks": self._check_memory,
             **{name: partial(self._pass, name) for name in LAYERS},
             "upkeep": self._keep_up,
@@ -108,7 +109,7 @@ class Engine:
         findings: list[Finding] = []
         work, readable = {}, True
         for unit in LAYERS[layer].units(world.install):
-            judgement = judge_unit(layer, unit, world)
+            judgement = self._judge(layer, unit, world)
             findings += judgement.findings
             readable &= not judgement.failed
             work[layer, unit.owner, unit.place] = [
@@ -126,6 +127,18 @@ class Engine:
             total.add(self.gate.carry_out(due, world, scope, deadline=now + (end - now) / max(busy, 1)))
             busy -= bool(due)
         return total, readable
+
+    def _judge(self, layer: str, unit: Unit, world: World) -> Judgement:
+        """A memory file is checked before it leaves, or a key in it would lie in the vault for as long as the file."""
+        judgement = judge_unit(layer, unit, world)
+        if not isinstance(unit.subject, Workspace) or not self.gate.enforcing():
+            return judgement
+        due = (verdict.file for verdict in judgement.verdicts if verdict.action != "keep" and verdict.file)
+        if paths := self.inspector.still_to_check(world, due):
+            unfinished = set(self.inspector.inspect(world, paths))
+            judgement = judge_unit(layer, unit, world)
+            judgement.verdicts = [one for one in judgement.verdicts if not (one.file and one.file.path in unfinished)]
+        return judgement
 
     def _check_memory(self, world: World) -> tuple[Tally, bool]:
         self.gate.recover()

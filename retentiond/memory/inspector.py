@@ -8,6 +8,7 @@ from retentiond import checks
 from retentiond.base.board import Board
 from retentiond.base.errors import Problem
 from retentiond.base.findings import Finding, failure_finding, unreadable_findings
+from retentiond.base.folders import FileRef
 from retentiond.base.periods import MINUTE
 from retentiond.base.stamps import Stamp, is_settled
 from retentiond.checks import Hit
@@ -67,20 +68,32 @@ class Inspector:
         return swept
 
     def inspect(self, world: World, paths: Iterable[str]) -> list[str]:
-        """Check the files that the watcher names. Returns those that are worth another try soon."""
-        again = []
+        """Check these files now. Returns those that are worth another try soon."""
+        again: list[str] = []
+        named: dict[Workspace, dict[str, str]] = {}
         for path in paths:
-            if not (place := world.install.workspace_of(path)):
-                continue
-            workspace, relative = place
+            if place := world.install.workspace_of(path):
+                named.setdefault(place[0], {})[place[1]] = path
+        for workspace, files in named.items():
             scope = Scope(workspace, world)
-            if scope.watches(relative):
-                changes, memo = Changes(scope, self._gate), self._memos.setdefault(workspace, _Memo())
-                again += [] if self._inspect(scope, relative, changes, memo) else [path]
-                changes.flush()
-                if kind_of(relative) in _LOADED:
-                    self._check_budget(scope, {*(memo.present or ()), relative})
+            changes, memo = Changes(scope, self._gate), self._memos.setdefault(workspace, _Memo())
+            for relative in filter(scope.watches, files):
+                if (self._gate and self._gate.stop.is_set()) or not self._inspect(scope, relative, changes, memo):
+                    again.append(files[relative])
+            changes.flush()
+            if loaded := [relative for relative in files if kind_of(relative) in _LOADED]:
+                self._check_budget(scope, {*(memo.present or ()), *loaded})
         return again
+
+    def still_to_check(self, world: World, files: Iterable[FileRef]) -> list[str]:
+        """The paths of the watched files among these that no sweep has finished with under this config."""
+        waiting = []
+        for file in files:
+            workspace, relative = world.install.workspace_of(file.path) or (None, "")
+            memo = self._memos.get(workspace) if workspace else None
+            if not memo or memo.settings is not world.settings or memo.checked.get(relative) != file[2:]:
+                waiting += [file.path] if kind_of(relative) != "other" else []
+        return waiting
 
     def _sweep(self, scope: Scope) -> None:
         workspace, world = scope.workspace, scope.world

@@ -154,6 +154,57 @@ def test_a_redaction_waits_for_neither_database_nor_disk_while_it_keeps_others_o
     assert [entry.outcome for entry in rig.ledger(action="redact")] == ["done"]
 
 
+def test_a_reader_does_not_hold_up_a_redaction(rig):
+    key = made_up_key()
+    note = rig.note(0, f"{key}\n")
+    with note.open() as reader:
+        rig.run("checks")
+        assert reader.read().startswith("[REDACTED")
+
+
+def test_an_old_note_is_redacted_before_it_leaves_whichever_job_comes_first(rig):
+    key = made_up_key()
+    note, busy = rig.note(20, f"{key}\n"), rig.note(21, f"{key}\n")
+    rig.configure(mode="warn")
+    rig.run()
+    rig.configure()
+    with busy.open("r+"):
+        rig.run("notes")
+    assert (note.exists(), busy.exists()) == (False, True)
+    rig.run("notes")
+    assert rig.actions("action.done") == rig.actions("action.planned")
+    rig.pass_days(31)
+    assert [(item, key.encode() in content) for item, content in rig.vaulted()] == [
+        (str(note), False),
+        (str(busy), False),
+    ]
+    assert not rig.events("finding.opened", check="overwrite")
+
+
+def test_a_path_that_could_mean_before_a_rewrite_or_before_a_redaction_is_not_guessed(rig):
+    good = "".join(f"- Fact number {number} is worth keeping.\n" for number in range(30))
+    memory = rig.write("MEMORY.md", good)
+    rig.run("checks")
+    memory.write_text(f"- {made_up_key()}\n")
+    rig.run("checks")
+    [prior], [redaction] = rig.ledger(action="snapshot"), rig.ledger(action="redact")
+    asked = rig.cli("restore", memory, "--replace")
+    assert asked.code == 2 and f"{prior.id}: before it was" in asked.err and f"{redaction.id}: before" in asked.err
+    assert rig.cli("restore", prior.id, "--replace").code == 0 and memory.read_text() == good
+
+
+def test_since_brings_back_a_vanished_file_as_it_last_was_but_not_the_setup_file(rig):
+    setup, memory = rig.write("BOOTSTRAP.md", "Introduce yourself.\n"), rig.workspace / "MEMORY.md"
+    for version in ("First.\n", "Second.\n"):
+        memory.write_text(version)
+        rig.run("checks")
+    for path in (setup, memory):
+        path.unlink()
+    rig.run("checks")
+    assert rig.cli("restore", "--since", "1h").code == 0
+    assert (memory.read_text(), setup.exists()) == ("Second.\n", False)
+
+
 def test_a_gateway_that_seems_down_is_not_believed_while_its_store_shows_a_run(rig):
     key = made_up_key()
     memory = rig.write("MEMORY.md", f"- {key}\n")
