@@ -50,6 +50,6 @@ def edit_file(journal: Journal, step: Step, rewrite: Rewrite) -> None:
 
 
 def _keep_age(descriptor: int, before: os.stat_result) -> None:
-    """Our edit is not activity, so it must not start a note's period anew. Sync tools still see one second's change."""
-    if before.st_mtime_ns + 2 * _SECOND < time.time_ns() and os.fstat(descriptor).st_size <= before.st_size:
+    """Our edit is not activity, so it must not move a note's period. Sync tools still see one second's change."""
+    if abs(time.time_ns() - before.st_mtime_ns) > 2 * _SECOND and os.fstat(descriptor).st_size <= before.st_size:
         os.utime(descriptor, ns=(before.st_atime_ns, before.st_mtime_ns + _SECOND))

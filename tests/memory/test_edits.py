@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from retentiond.base.periods import DAY
 from retentiond.enforce import memory_edits
 from retentiond.openclaw import provenance, writes
 from retentiond.openclaw.sample import opened
@@ -269,6 +270,15 @@ def test_a_redaction_does_not_start_a_notes_period_anew(rig):
     rig.run()
     assert not overdue.exists() and key not in recent.read_text()
     assert rig.plan()[str(recent)]["due"] == due
+
+
+def test_a_redaction_does_not_make_a_note_that_is_dated_in_the_future_due(rig):
+    key = made_up_key()
+    note = rig.write("memory/2020-01-01.md", f"{key}\n", days_old=-30)
+    rig.run("checks")
+    rig.clock.advance(20 * DAY)
+    rig.run("notes")
+    assert key not in note.read_text()
 
 
 def test_replacing_twice_neither_undoes_itself_nor_a_redaction_and_keeps_no_key_for_good(rig):
