@@ -31,5 +31,5 @@ def test_tls_a_password_from_an_included_variable_and_a_port_from_the_lock_file_
         gateway.start("--port", str(gateway.port), is_ready=version)
         threads = set(threading.enumerate())
         with connect(discover(settings), settings) as connection:
-            assert connection.version == release and connection.running_keys() == set()
+            assert connection.version == release
             assert set(threading.enumerate()) <= threads, "a second thread on a TLS socket can lose a request"

@@ -13,6 +13,7 @@ from retentiond.openclaw import dependents, read_cache
 from retentiond.openclaw import gateway as client
 from retentiond.openclaw.archives import indexed_archives
 from retentiond.openclaw.install import discover
+from retentiond.openclaw.link import Link
 from retentiond.openclaw.sessions import StoreReader
 from tests.real.beside import agent_database, query, rig_beside
 from tests.real.gateway import wait_until
@@ -209,11 +210,14 @@ def test_a_gateway_that_hangs_and_is_then_killed_in_a_delete_loses_no_transcript
         gateway.signal_all(signal.SIGCONT)
     assert "TimeoutError" in rig.events("action.deferred", action="delete")[0]["reason"] and not rig.ledger()
 
-    delete, killer = client.Gateway.delete, threading.Timer(0.02, gateway.signal_all, [signal.SIGKILL])
+    def send_and_kill(link, text, seconds, send=Link.send):
+        send(link, text, seconds)
+        if "sessions.delete" in text:
+            gateway.signal_all(signal.SIGKILL)
+
     with monkeypatch.context() as patch:
-        patch.setattr(client.Gateway, "delete", lambda *arguments: killer.start() or delete(*arguments))
+        patch.setattr(Link, "send", send_and_kill)
         assert not rig.run("sessions")
-    killer.join()
     assert [entry.outcome for entry in rig.ledger()] == ["unconfirmed"]
 
     gateway.restart()
