@@ -83,7 +83,7 @@ class Eraser:
         purpose = Purpose("erase", LAYER, REASON, NO_UNDO)
         step = memory_edits.edit(self._gate, self._world, content, lines.removals(present, numbers), purpose)
         if step.outcome == "done":
-            self._gate.records.baselines.drop_text(memory.item)
+            own_records.renew_baseline(self._gate, self._install, memory.item)
         return self._recorder.count(step)
 
     def _forget(self) -> None:
@@ -214,5 +214,8 @@ class Eraser:
         for place in self._plan.traces:
             if place.kind in ("baseline", "report") and place.file:
                 with self._recorder.step("remove", "", place.item, place.file.size), suppress(FileNotFoundError):
-                    os.unlink(place.file.path)
+                    if place.owner and place.file.path == self._gate.records.baselines.text_path(place.owner):
+                        own_records.renew_baseline(self._gate, self._install, place.owner)
+                    else:
+                        os.unlink(place.file.path)
         self._recorder.outcome.counts["blank", "done"] += own_records.forget_names(self._gate, self._target.needle)

@@ -1,11 +1,15 @@
-"""Takes erased names out of retentiond's own database."""
+"""Takes erased names and text out of retentiond's own records."""
 
 import os
+from contextlib import suppress
 
 from sqlalchemy import select
 
+from retentiond.base.folders import read_file
 from retentiond.enforce.gate import Gate
 from retentiond.erasure.needle import Needle
+from retentiond.memory.limits import MAX_FILE_BYTES
+from retentiond.openclaw.install import Install
 from retentiond.records.catalog import unmark_restored
 from retentiond.records.database import get_value, set_value
 from retentiond.records.schema import meta, restored, unpack, watched
@@ -31,3 +35,13 @@ def forget_names(gate: Gate, needle: Needle) -> int:
     blanked = records.ledger.blank(needle.is_in_name, gate.clock.now(), gate.timekeeper.vault_clock)
     records.database.scrub()
     return blanked
+
+
+def renew_baseline(gate: Gate, install: Install, item: str) -> None:
+    """Swap a file's last seen text for what it holds now. With none, its next overwrite could not be undone."""
+    baselines = gate.records.baselines
+    if os.path.lexists(baselines.text_path(item)):
+        baselines.drop_text(item)
+        if inside := install.workspace_of(item):
+            with suppress(OSError):
+                baselines.store_text(item, read_file(*inside[0].locate(inside[1]), MAX_FILE_BYTES)[0])

@@ -99,7 +99,8 @@ class _Search:
         place = self._territory.place_of(file)
         if place.stored:
             named = any(map(self._target.needle.is_in_name, (place.item, *place.stored.subject.names)))
-        if place.kind in ("cache", "cold", "original") and place.owner is None:
+        # A transcript is a copy of its session wherever it lies, and whatever it is called.
+        if place.owner is None and (place.kind in ("cache", "cold", "original") or transcripts.is_transcript(start)):
             place.owner = transcripts.id_in_header(start)
         elif place.kind in ("memory", "vault") and (source := lineage.hook_note_source(start)):
             place.owner = source[1]

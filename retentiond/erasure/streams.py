@@ -26,8 +26,8 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _SEEKING = (*_OPENERS, b"PK\x03\x04")
 _PACKED = (zstd.MAGIC, *_SEEKING)
-# Signs that are long enough to look for anywhere: zstd, gzip as programs write it, bzip2, xz and zip.
-_NESTED = (zstd.MAGIC, b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08", b"1AY&SY", b"\xfd7zXZ", b"PK\x03\x04")
+# Signs that are long enough to look for anywhere: zstd, gzip as programs write it, bzip2, xz, zip and SQLite.
+_NESTED = (zstd.MAGIC, b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08", b"1AY&SY", b"\xfd7zXZ", b"PK\x03\x04", DATABASE)
 _SMALL, _LARGEST_WRAPPED = 8 << 20, 64 << 20
 _CONTEXT = zstandard.ZstdDecompressor()
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile, RuntimeError)
@@ -76,6 +76,8 @@ def unpack_small(value: bytes) -> bytes | None:
 def content(stream: Any, size: int) -> Iterator[bytes]:
     """Takes a stream that can seek. Raises `DamagedData` or `OSError` if a part cannot be read."""
     start, chunks = _peek(chunks_of(stream))
+    if start.startswith(DATABASE):
+        return chunks
     if is_skippable(start):
         # A vault copy is read as the file that it wraps, which is often packed itself.
         start, chunks = _peek(unpack(chunks, size))
@@ -110,14 +112,14 @@ def _in_memory(chunks: Iterable[bytes]) -> IO[bytes]:
 
 
 def _noting_nested(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """A backup of the state holds compressed archives and rows, and no search of its bytes can clear those."""
+    """No search of its bytes can clear a backup that holds packed files, or a database, which splits its rows."""
     nested, tail = False, b""
     for chunk in chunks:
-        nested = nested or any(sign in chunk or sign in tail + chunk[:8] for sign in _NESTED)
-        tail = chunk[-8:]
+        nested = nested or any(sign in chunk or sign in tail + chunk[:16] for sign in _NESTED)
+        tail = chunk[-16:]
         yield chunk
     if nested:
-        raise zstd.DamagedData("it holds further compressed data, which is not unpacked")
+        raise zstd.DamagedData("it holds a database or further compressed data, which is not unpacked")
 
 
 def _members(stream: IO[bytes], start: bytes) -> Iterator[bytes]:

@@ -41,6 +41,10 @@ def session_file(agent: Agent, relative: str) -> SessionFile | None:
     return SessionFile("transcript", session_id_of(name.removesuffix(".jsonl"))) if name.endswith(".jsonl") else None
 
 
+def is_transcript(start: bytes) -> bool:
+    return bool(re.match(rb'\s*\{\s*"type":\s*"session"', start))
+
+
 def id_in_header(start: bytes) -> str | None:
     """The session that a transcript, a cached copy or a cold file is of."""
     found = _HEADER.match(start)

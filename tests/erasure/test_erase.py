@@ -40,6 +40,31 @@ def planted(scene, rig):
     return scene
 
 
+def test_an_overwrite_after_an_erase_can_be_undone_and_brings_nothing_back(planted, rig):
+    planted.gateway()
+    assert planted.erase().code == 0
+    memory = rig.workspace / "MEMORY.md"
+    erased = memory.read_bytes()
+    # The daemon may have seen the edit before erase came to its records. Either way they hold the text that is left.
+    with rig.records() as records:
+        assert records.baselines.text(str(memory), 1000) == erased
+    rig.run("checks")
+    memory.write_text("# Memory\n")
+    rig.run("checks")
+    assert rig.cli("restore", memory, "--replace").code == 0 and memory.read_bytes() == erased
+
+
+def test_a_transcript_that_lies_elsewhere_is_a_copy_of_its_session(scene, rig):
+    session_id = rig.archive(1, "agent:main:talk").name[:36]
+    transcript = json.dumps({"type": "session", "version": 4, "id": session_id}) + "\n" + event(TEXT)
+    elsewhere = rig.write("old-chat.zst", zstandard.compress(transcript.encode()))
+    rig.write("only-names-it.json", json.dumps({"sessionId": session_id}))
+    result = scene.erase("--session", "agent:main:talk")
+    assert (result.code, result.json["result"]) == (1, "unfinished") and elsewhere.exists()
+    places = rig.cli("find", "--session", "agent:main:talk", "--json").json["places"]
+    assert [(place["kind"], place["item"]) for place in places] == [("workspace", str(elsewhere))]
+
+
 def test_every_copy_goes_and_bystanders_stay(planted, rig):
     other, fake = rig.archive(1, "agent:main:other"), planted.gateway()
     result = planted.erase()

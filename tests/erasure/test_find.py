@@ -156,6 +156,18 @@ def test_no_packing_gives_a_clean_answer_and_the_vault_hides_nothing(scene, rig,
     assert rig.vaulted() and scene.find().json["answer"] == in_place
 
 
+@pytest.mark.parametrize("packing", ["plain", "gzip", "zstd"])
+def test_a_database_that_is_packed_or_vaulted_is_never_called_clean(scene, rig, packing):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE notes AS SELECT 'Its rows are split over pages.' AS body")
+        rig.write("saved/copy", PACKERS[packing](database.serialize()))
+    assert scene.find().json["answer"] == ("clean" if packing == "plain" else "incomplete")
+    rig.configure('[[files]]\nmatch = "saved/*"\nkeep = "1s"')
+    rig.clock.advance(600)
+    rig.run("files")
+    assert rig.vaulted() and scene.find().json["answer"] == "incomplete"
+
+
 @pytest.mark.parametrize("damage", ["cut", "bomb", "link", "database", "gzip"])
 def test_a_place_that_cannot_be_read_makes_the_answer_incomplete(scene, rig, damage, monkeypatch):
     path = scene.sample.sessions_dir() / "x.jsonl.zst"
