@@ -51,10 +51,12 @@ def restore(
     with Records(live.current().settings.data_dir, write=True) as records:
         gate = Gate(live, records, Clock(), Silent(), daemon=False)
         recovered = gate.catch_up()
+        earlier = []
         if start is None:
             chosen = list({item.token: item for item in (_find(records, name) for name in items or ())}.values())
         else:
             chosen = restoring.left_since(records, start, with_versions=replace)
+            earlier = [{"item": one.item, "id": one.entry_id} for one in restoring.left_earlier(records, start, chosen)]
         results = []
         with progress("Restoring", len(chosen)) as advance:
             for item, step in restoring.restore(
@@ -63,9 +65,11 @@ def restore(
                 results.append(_describe(item, step, step.cause == restoring.IN_PLACE))
                 advance(len(results))
     if as_json:
-        print_json({"recovered": len(recovered), "items": results})
+        print_json({"recovered": len(recovered), "items": results, "earlier": earlier})
     else:
         _print(results, len(recovered))
+        for one in earlier:
+            say(f"An earlier {one['item']} left too: `retentiond restore {one['id']} --to PATH`", "yellow")
     raise typer.Exit(1 if any(one["outcome"] == "failed" for one in results) else 0)
 
 

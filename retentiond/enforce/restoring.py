@@ -65,6 +65,12 @@ def left_since(records: Records, start: float, *, with_versions: bool) -> list[V
     return list(((rewritten if with_versions else {}) | left).values())
 
 
+def left_earlier(records: Records, start: float, chosen: Sequence[VaultItem]) -> list[VaultItem]:
+    """What also left since that moment, under a name that a later copy takes."""
+    tokens = {item.token for item in chosen}
+    return [item for item in records.catalog.items(since=start) if not item.version and item.token not in tokens]
+
+
 def _plan(item: VaultItem, to: str | None) -> Step:
     root, relative = (os.path.realpath(os.path.dirname(to)), os.path.basename(to)) if to else (item.root, item.relative)
     file = FileRef(root, relative, 0, item.size, item.mtime_ns, 0)

@@ -67,6 +67,15 @@ def test_restore_does_not_write_through_a_link(rig, tmp_path):
     assert (tmp_path / "target").read_text() == "mine"
 
 
+def test_since_names_an_earlier_file_that_left_under_the_same_name(rig):
+    for text in ("The first.", "The second."):
+        note = rig.note(20, text)
+        rig.run("notes")
+    first = rig.ledger(action="vault")[0]
+    assert f"retentiond restore {first.id} --to" in rig.cli("restore", "--since", "1h").out
+    assert note.read_text() == "The second."
+
+
 def test_since_leaves_what_went_earlier(rig):
     earlier = rig.note(20)
     rig.run()
