@@ -48,6 +48,14 @@ class Rewrite:
         return all(len(new) == end - start for start, end, new in self.patches)
 
 
+def require_editable(info: os.stat_result) -> None:
+    """What shows without opening the file for writing, so that warn can tell it too."""
+    if info.st_nlink > 1:
+        raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
+    if not info.st_mode & stat.S_IWUSR:
+        raise Deferred(_READ_ONLY, _BY_HAND)
+
+
 @contextmanager
 def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -> Iterator[int]:
     """What the block writes is synced after the lease has ended, since nothing slow may happen under a lease."""
@@ -67,10 +75,7 @@ def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -
             info = os.fstat(descriptor)
             if not info.st_nlink or (info.st_ino != file.inode and not any_inode):
                 raise Deferred(CHANGED)
-            if info.st_nlink > 1:
-                raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
-            if not info.st_mode & stat.S_IWUSR:
-                raise Deferred(_READ_ONLY, _BY_HAND)
+            require_editable(info)
             yield descriptor
         os.fsync(descriptor)
 

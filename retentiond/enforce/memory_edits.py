@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from retentiond.base.errors import Deferred, Problem
@@ -11,7 +12,7 @@ from retentiond.config.holds import Subject
 from retentiond.config.values import NO_UNDO
 from retentiond.enforce.editing import edit_file
 from retentiond.enforce.gate import Gate
-from retentiond.enforce.in_place import Patch, Rewrite
+from retentiond.enforce.in_place import Patch, Rewrite, require_editable
 from retentiond.layers.world import World
 from retentiond.openclaw import gateway, provenance
 from retentiond.openclaw.install import Install
@@ -58,6 +59,8 @@ def edit(
         if reason := gate.holds(install).reason(content.subject):
             raise Deferred(reason, "edit it by hand, or lift the hold")
         if config.mode != "enforce" and not in_warn_too:
+            with suppress(FileNotFoundError):
+                require_editable(os.lstat(content.file.path))
             return step
         _let_the_agent_read_back(install, content)
         if config is not gate.look() or config.settings is not world.settings:

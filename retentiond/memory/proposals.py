@@ -1,11 +1,13 @@
 """The edits that the checks propose for a file, one for each check."""
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from retentiond import checks
+from retentiond.base.errors import Deferred
 from retentiond.config.checks import Checks
-from retentiond.enforce.in_place import Patch
+from retentiond.enforce.in_place import Patch, require_editable
 from retentiond.enforce.memory_edits import Purpose
 from retentiond.layers.verdict import Verdict
 from retentiond.layers.world import World
@@ -38,6 +40,7 @@ def planned_edits(world: World) -> Iterator[Verdict]:
         for relative in sorted(scope.files([])):
             try:
                 content = scope.read(relative)
+                obstacle = world.holds.reason(content.subject) or _obstacle(content.file.path)
             except OSError:
                 continue
             hits = checks.check_text(document(content), scope.policy, scope.context, [check for check, *_ in _EDITS])
@@ -51,4 +54,12 @@ def planned_edits(world: World) -> Iterator[Verdict]:
                     *facts,
                     due=world.now,
                 )
-                yield verdict.keep(held) if (held := world.holds.reason(content.subject)) else verdict
+                yield verdict.keep(obstacle) if obstacle else verdict
+
+
+def _obstacle(path: str) -> str | None:
+    try:
+        require_editable(os.lstat(path))
+    except Deferred as error:
+        return error.reason
+    return None

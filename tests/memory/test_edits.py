@@ -155,6 +155,20 @@ def test_a_redaction_waits_for_neither_database_nor_disk_while_it_keeps_others_o
     assert [entry.outcome for entry in rig.ledger(action="redact")] == ["done"]
 
 
+@pytest.mark.parametrize("spoil", [lambda path: path.chmod(0o444), lambda path: os.link(path, f"{path}.link")])
+def test_warn_does_not_promise_a_redaction_that_enforce_could_not_make(rig, spoil):
+    note = rig.note(20, f"{made_up_key()}\n")
+    spoil(note)
+    rig.configure(mode="warn")
+    rig.run()
+    listed = rig.cli("plan", "--json", "--checks").json["items"]
+    assert {one["action"] for one in listed if one["item"] == str(note)} == {"vault", "keep"}
+    assert rig.events("action.deferred", action="redact")[0]["remedy"] == "edit it by hand"
+    rig.configure()
+    rig.run()
+    assert rig.actions("action.planned") == rig.actions("action.done") == {("vault", str(note))}
+
+
 def test_a_reader_does_not_hold_up_a_redaction(rig):
     key = made_up_key()
     note = rig.note(0, f"{key}\n")
