@@ -1,6 +1,9 @@
 """One scheduled job for each of the engine's jobs, each on a thread of its own."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -10,6 +13,7 @@ from retentiond.engine.engine import Engine
 
 # It may wait half an hour for `openclaw memory index`, which has a time limit of its own.
 _MAY_TAKE_LONG = ("upkeep",)
+_LONGEST_WAIT_FOR_TURN = 0.5
 
 
 class Scheduler:
@@ -23,6 +27,7 @@ class Scheduler:
         self._finished = dict.fromkeys(engine.health, time.monotonic())
         # The library drops a run that falls due while the job is still running, so a request is noted here too.
         self._asked: set[str] = set()
+        self._turn = threading.Lock()
         self._interval = 0.0
         self._offset = time.time() - time.monotonic()
 
@@ -68,7 +73,18 @@ class Scheduler:
     def _run(self, name: str) -> None:
         while not self._engine.gate.stop.is_set():
             self._asked.discard(name)
-            self._engine.run(name)
+            with self._in_turn():
+                self._engine.run(name)
             self._finished[name] = time.monotonic()
             if name not in self._asked:
                 return
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """Jobs that run at once waste CPU on handing the interpreter back and forth. A slow one is not waited out."""
+        has_turn = self._turn.acquire(timeout=_LONGEST_WAIT_FOR_TURN)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turn.release()

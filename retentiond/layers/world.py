@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from retentiond.base.folders import is_within
+from retentiond.base.folders import is_within, open_folder
 from retentiond.base.periods import HOUR
 from retentiond.base.stamps import StampCache
 from retentiond.config.holds import Holds
@@ -91,8 +91,8 @@ class World:
 
         def read() -> list[str]:
             try:
-                # Streamed, so that 100,000 names are never in memory at once.
-                with os.scandir(agent.sessions_dir) as entries:
+                # Streamed, so that 100,000 names are never in memory at once. A descriptor spares a path for each.
+                with open_folder(os.path.realpath(agent.sessions_dir)) as folder, os.scandir(folder) as entries:
                     names = map(attrgetter("name"), entries)
                     return list(names) if horizon is None else without_newer_archives(names, horizon)
             except FileNotFoundError:

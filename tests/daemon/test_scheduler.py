@@ -7,8 +7,34 @@ from retentiond.daemon.scheduler import Scheduler
 from tests.support.process import wait_for
 
 
-def scheduler_of(run):
-    return Scheduler(SimpleNamespace(health={"checks": None}, run=run, gate=SimpleNamespace(stop=threading.Event())))
+def scheduler_of(run, jobs=("checks",)):
+    gate = SimpleNamespace(stop=threading.Event())
+    return Scheduler(SimpleNamespace(health=dict.fromkeys(jobs), run=run, gate=gate))
+
+
+def test_jobs_take_turns(monkeypatch):
+    monkeypatch.setattr("retentiond.daemon.scheduler._LONGEST_WAIT_FOR_TURN", 60)
+    steps = []
+
+    def run(name):
+        steps.append(name)
+        time.sleep(0.05)
+        steps.append(name)
+
+    scheduler = scheduler_of(run, ("archives", "sessions", "notes"))
+    scheduler.start(3600)
+    wait_for(lambda: len(steps) == 6)
+    scheduler.stop()
+    assert steps[::2] == steps[1::2]
+
+
+def test_a_job_that_hangs_holds_up_no_other():
+    all_begun = threading.Barrier(4, timeout=30)
+    scheduler = scheduler_of(lambda _: all_begun.wait(), ("archives", "sessions", "notes"))
+    scheduler.start(3600)
+    all_begun.wait()
+    scheduler.stop()
+    assert not all_begun.broken
 
 
 def test_a_pass_that_is_asked_for_during_a_pass_is_not_lost():
