@@ -1,5 +1,6 @@
 """The `[checks.*]` tables."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal
 
@@ -25,6 +26,13 @@ def _valid_regex(regex: str) -> str:
     return regex
 
 
+def _pattern_name(name: str) -> str:
+    # Not `Field(pattern=...)`: pydantic's engine would take a twentieth of each start to compile this.
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise ValueError('a name is up to 64 letters, digits, dots and dashes, such as "staff-token"')
+    return name
+
+
 def _bare_tag(tag: object) -> str:
     name = str(tag).strip().strip("[]").lower()
     if not (name.replace("-", "").replace("_", "").isalnum() and len(name) <= 16):
@@ -43,7 +51,7 @@ class Check(Section):
 
 
 class SecretPattern(Section):
-    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+    name: Annotated[str, AfterValidator(_pattern_name)]
     regex: Annotated[str, AfterValidator(_valid_regex)]
     action: Annotated[Literal["redact", "flag"], AnyCase] = "redact"
 

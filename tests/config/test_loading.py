@@ -70,6 +70,7 @@ def test_the_example_config_shows_every_key_with_a_valid_value():
         ('[[files]]\nmatch = "../*"\nkeep = "1d"', "files[1].match: must stay inside the workspace"),
         ('[[files]]\nmatch = "/etc/*"\nkeep = "1d"', "must stay inside the workspace"),
         ('[[holds]]\nmatch = "2026-05-{08,09}.md"\nreason = "r"', "braces"),
+        ('[[checks.secrets.patterns]]\nname = "staff token"\nregex = "x"', "patterns[1].name: a name is up to 64"),
         ('mode = "on"', "'warn' or 'enforce'"),
         ('data_dir = "data"', "data_dir: must be an absolute path"),
         ('_env_file = "x"', "_env_file: unknown key"),
