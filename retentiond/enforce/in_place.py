@@ -19,7 +19,9 @@ from retentiond.enforce.leases import leased, others_only_read_or_append
 
 MAX_EDIT_BYTES = 64 << 20
 _LEASE_PATIENCE = 0.03
-_READ_ONLY, _BY_HAND = "it is read-only", "edit it by hand"
+_READ_ONLY = "it is read-only"
+# The remedy for a file that no later try could edit.
+BY_HAND = "edit it by hand"
 
 Patch = tuple[int, int, bytes]  # Replace `before[start:end]` with these bytes.
 
@@ -51,9 +53,9 @@ class Rewrite:
 def require_editable(info: os.stat_result) -> None:
     """What shows without opening the file for writing, so that warn can tell it too."""
     if info.st_nlink > 1:
-        raise Deferred("it has a hard link, so an edit would change another file too", _BY_HAND)
+        raise Deferred("it has a hard link, so an edit would change another file too", BY_HAND)
     if not info.st_mode & stat.S_IWUSR:
-        raise Deferred(_READ_ONLY, _BY_HAND)
+        raise Deferred(_READ_ONLY, BY_HAND)
 
 
 @contextmanager
@@ -65,12 +67,12 @@ def locked(file: FileRef, *, appenders_allowed: bool, any_inode: bool = False) -
             descriptor = opened.enter_context(open_file(folder, file.name, os.O_RDWR))
         except OSError as error:
             if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-                raise Deferred(_READ_ONLY, _BY_HAND) from None
+                raise Deferred(_READ_ONLY, BY_HAND) from None
             if error.errno in (*SWAPPED, errno.EAGAIN):
                 raise Deferred(CHANGED) from None
             raise
         if is_mounted_on(descriptor, folder):
-            raise Deferred("it is mounted from somewhere else, so an edit would change that file too", _BY_HAND)
+            raise Deferred("it is mounted from somewhere else, so an edit would change that file too", BY_HAND)
         with _others_kept_out(descriptor, appenders_allowed):
             info = os.fstat(descriptor)
             if not info.st_nlink or (info.st_ino != file.inode and not any_inode):
@@ -86,7 +88,7 @@ def _others_kept_out(descriptor: int, appenders_allowed: bool) -> Iterator[None]
     while True:
         with leased(descriptor, against_readers=True) as lease:
             if lease == "unsupported":
-                raise Deferred("its file system or owner allows no lease, so an edit could lose a write", _BY_HAND)
+                raise Deferred("its file system or owner allows no lease, so an edit could lose a write", BY_HAND)
             if lease == "held" or time.monotonic() > deadline:
                 if lease == "busy" and not (appenders_allowed and others_only_read_or_append(descriptor)):
                     raise Deferred("another process has it open")

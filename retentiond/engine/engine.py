@@ -12,6 +12,7 @@ from retentiond.base.board import Board
 from retentiond.base.clock import Clock
 from retentiond.base.errors import cause_and_remedy
 from retentiond.base.findings import Finding
+from retentiond.base.folders import FileRef
 from retentiond.base.logs import Log
 from retentiond.base.periods import FOREVER, HOUR, MINUTE
 from retentiond.config.loading import LiveConfig
@@ -27,6 +28,8 @@ from retentiond.records.store import Records
 
 _PROBE_EVERY = 15 * MINUTE
 _LEAST_BUDGET, _MOST_BUDGET = 5.0, MINUTE
+# One to edit a file, and one to find it clean.
+_CHECK_ROUNDS = 2
 
 
 @dataclass
@@ -133,11 +136,16 @@ class Engine:
         judgement = judge_unit(layer, unit, world)
         if not isinstance(unit.subject, Workspace) or not self.gate.enforcing():
             return judgement
-        due = (verdict.file for verdict in judgement.verdicts if verdict.action != "keep" and verdict.file)
-        if paths := self.inspector.still_to_check(world, due):
-            unfinished = set(self.inspector.inspect(world, paths))
+        checked: set[FileRef] = set()
+        for rounds_left in reversed(range(_CHECK_ROUNDS + 1)):
+            due = (verdict.file for verdict in judgement.verdicts if verdict.action != "keep" and verdict.file)
+            unchecked = self.inspector.still_to_check(world, due) - checked
+            if not unchecked or not rounds_left:
+                break
+            checked |= self.inspector.finish_with(world, unchecked)
+            # A file that looks the same after its check as before it is the one that was checked.
             judgement = judge_unit(layer, unit, world)
-            judgement.verdicts = [one for one in judgement.verdicts if not (one.file and one.file.path in unfinished)]
+        judgement.verdicts = [verdict for verdict in judgement.verdicts if verdict.file not in unchecked]
         return judgement
 
     def _check_memory(self, world: World) -> tuple[Tally, bool]:

@@ -1,8 +1,10 @@
 """Checks memory files as they change. The watcher's events are hints; the sweep is what can be relied on."""
 
+import errno
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from retentiond import checks
 from retentiond.base.board import Board
@@ -14,6 +16,7 @@ from retentiond.base.stamps import Stamp, is_settled
 from retentiond.checks import Hit
 from retentiond.enforce import events
 from retentiond.enforce.gate import Gate, Tally
+from retentiond.enforce.in_place import BY_HAND
 from retentiond.enforce.memory_edits import Content, edit
 from retentiond.layers.world import World
 from retentiond.memory.changes import Changes
@@ -27,6 +30,8 @@ from retentiond.records.steps import Step
 _DATE_TICK = 15 * MINUTE
 _MOST_EDITS_IN_A_ROW = 20
 _LOADED = ("curated", "bootstrap")
+# finished: all that can be done for the file is done. soon: what is in the way passes quickly. later: it does not.
+_Progress = Literal["finished", "soon", "later"]
 
 
 @dataclass
@@ -69,7 +74,26 @@ class Inspector:
 
     def inspect(self, world: World, paths: Iterable[str]) -> list[str]:
         """Check these files now. Returns those that are worth another try soon."""
-        again: list[str] = []
+        return [path for path, progress in self._inspect_paths(world, paths).items() if progress == "soon"]
+
+    def finish_with(self, world: World, files: set[FileRef]) -> set[FileRef]:
+        """Check these files now. Returns those for which nothing is left to do."""
+        progress = self._inspect_paths(world, [file.path for file in files])
+        return {file for file in files if progress.get(file.path) == "finished"}
+
+    def still_to_check(self, world: World, files: Iterable[FileRef]) -> set[FileRef]:
+        """The watched files among these that no sweep has finished with under this config."""
+        waiting = set()
+        for file in files:
+            workspace, relative = world.install.workspace_of(file.path) or (None, "")
+            memo = self._memos.get(workspace) if workspace else None
+            checked = memo and memo.settings is world.settings and memo.checked.get(relative) == file[2:]
+            if not checked and kind_of(relative) != "other":
+                waiting.add(file)
+        return waiting
+
+    def _inspect_paths(self, world: World, paths: Iterable[str]) -> dict[str, _Progress]:
+        progress: dict[str, _Progress] = {}
         named: dict[Workspace, dict[str, str]] = {}
         for path in paths:
             if place := world.install.workspace_of(path):
@@ -78,22 +102,12 @@ class Inspector:
             scope = Scope(workspace, world)
             changes, memo = Changes(scope, self._gate), self._memos.setdefault(workspace, _Memo())
             for relative in filter(scope.watches, files):
-                if (self._gate and self._gate.stop.is_set()) or not self._inspect(scope, relative, changes, memo):
-                    again.append(files[relative])
+                stopping = self._gate and self._gate.stop.is_set()
+                progress[files[relative]] = "soon" if stopping else self._inspect(scope, relative, changes, memo)
             changes.flush()
             if loaded := [relative for relative in files if kind_of(relative) in _LOADED]:
                 self._check_budget(scope, {*(memo.present or ()), *loaded})
-        return again
-
-    def still_to_check(self, world: World, files: Iterable[FileRef]) -> list[str]:
-        """The paths of the watched files among these that no sweep has finished with under this config."""
-        waiting = []
-        for file in files:
-            workspace, relative = world.install.workspace_of(file.path) or (None, "")
-            memo = self._memos.get(workspace) if workspace else None
-            if not memo or memo.settings is not world.settings or memo.checked.get(relative) != file[2:]:
-                waiting += [file.path] if kind_of(relative) != "other" else []
-        return waiting
+        return progress
 
     def _sweep(self, scope: Scope) -> None:
         workspace, world = scope.workspace, scope.world
@@ -125,23 +139,24 @@ class Inspector:
             memo.limits = limits
         self._board.post((workspace, ""), unreadable_findings(workspace.owner, unreadable))
 
-    def _inspect(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> bool:
-        """False if something that passes quickly was in the way."""
-        item, finished = scope.workspace.item(relative), True
+    def _inspect(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> _Progress:
+        item = scope.workspace.item(relative)
         with self._locks[hash(item) % len(self._locks)]:
             memo.checked.pop(relative, None)
             try:
-                finished = self._check_and_edit(scope, relative, changes, memo)
+                return self._check_and_edit(scope, relative, changes, memo)
             except (FileNotFoundError, NotADirectoryError):
                 self._post(scope, relative, [], memo)
                 memo.dated.discard(relative)
+                return "later"
             except BlockingIOError:
-                finished = False  # Someone holds a lease on it.
+                return "soon"  # Someone holds a lease on it.
             except Exception as error:
                 self._post(scope, relative, [unchecked(scope.workspace.owner, item, error)], memo)
-        return finished
+                lasting = isinstance(error, OSError) and error.errno in (errno.EFBIG, errno.EACCES)
+                return "finished" if lasting else "later"
 
-    def _check_and_edit(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> bool:
+    def _check_and_edit(self, scope: Scope, relative: str, changes: Changes, memo: _Memo) -> _Progress:
         scope.load_scanner()
         only = {"overwrite"} if kind_of(relative) == "other" else None
         for _ in range(_MOST_EDITS_IN_A_ROW):
@@ -159,9 +174,11 @@ class Inspector:
                 stopped = [step for step in steps if step.outcome != "pending"]
                 if settled and tracked and not stopped:
                     memo.checked[relative] = content.file[2:]
+                if all(step.remedy == BY_HAND for step in stopped):
+                    return "finished"
                 # What has a remedy waits for the operator, and the sweep tries that often enough.
-                return all(step.remedy or step.outcome == "failed" for step in stopped)
-        return False
+                return "later" if all(step.remedy or step.outcome == "failed" for step in stopped) else "soon"
+        return "soon"
 
     def _edit(self, gate: Gate, scope: Scope, content: Content, hits: list[Hit]) -> list[Step]:
         """In warn, plans each proposal. In enforce, tries the first."""

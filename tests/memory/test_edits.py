@@ -1,11 +1,14 @@
+import errno
 import hashlib
 import json
 import os
 import time
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
+from retentiond.base.errors import Deferred
 from retentiond.base.periods import DAY
 from retentiond.enforce import memory_edits
 from retentiond.openclaw import provenance, writes
@@ -194,6 +197,45 @@ def test_an_old_note_is_redacted_before_it_leaves_whichever_job_comes_first(rig)
         (str(busy), False),
     ]
     assert not rig.events("finding.opened", check="overwrite")
+
+
+def test_an_old_note_that_arrives_or_changes_during_a_pass_does_not_leave_unchecked(rig, monkeypatch):
+    key, inspector, arrivals = made_up_key(), rig.engine.inspector, []
+    first, finish_with = rig.note(20), inspector.finish_with
+
+    def while_notes_are_copied_in(world, files):
+        finished = finish_with(world, files)
+        arrivals.append(rig.note(20, f"{key}\n", slug=f"late{len(arrivals)}"))
+        rig.note(20, f"{key} {len(arrivals)}\n")
+        return finished
+
+    with monkeypatch.context() as patch:
+        patch.setattr(inspector, "finish_with", while_notes_are_copied_in)
+        rig.run("notes")
+    rig.run("notes")
+    aged = dict(rig.vaulted())  # The last copy of each is the one that it left as.
+    assert not any(note.exists() for note in (first, *arrivals))
+    assert aged.keys() == set(map(str, (first, *arrivals)))
+    assert not any(key.encode() in content for content in aged.values())
+
+
+@pytest.mark.parametrize(
+    ("target", "fault"),
+    [
+        ("retentiond.enforce.memory_edits.edit_file", Deferred("the database is locked", "wait")),
+        ("retentiond.enforce.memory_edits.edit_file", OSError(errno.EIO, "Input/output error")),
+        ("retentiond.checks.check_text", MemoryError()),
+    ],
+)
+def test_an_old_note_waits_for_a_check_or_redaction_that_may_yet_work(rig, target, fault):
+    key = made_up_key()
+    note = rig.note(20, f"{key}\n")
+    with mock.patch(target, side_effect=fault):
+        rig.run()
+    assert note.exists()
+    rig.run()
+    assert not note.exists()
+    assert key.encode() not in rig.vaulted()[-1][1]
 
 
 def test_a_path_that_could_mean_before_a_rewrite_or_before_a_redaction_is_not_guessed(rig):

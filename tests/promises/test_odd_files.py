@@ -62,7 +62,9 @@ def test_what_is_not_a_regular_file_stays(rig, odd):
 @pytest.mark.parametrize("odd", [*ODDITIES, "hard link"])
 def test_what_is_swapped_in_between_plan_and_act_stays(rig, odd, job, monkeypatch):
     outside = write(rig.folder / "outside/file.md", LEAK, rig.ago(30))
-    path, records = rig.archive(20) if job == "archives" else rig.note(20, LEAK), rig.engine.gate.records
+    # With a key in it, a note would meet its redaction before its expiry.
+    path = rig.archive(20) if job == "archives" else rig.note(20, LEAK if job == "checks" else None)
+    records = rig.engine.gate.records
     begin = records.begin
 
     def swap_first(*arguments):
