@@ -26,7 +26,7 @@ def restore(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a file that is there, after vaulting it.")
     ] = False,
-    to: Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file, or into this folder.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="PATH", help="Write to this file, or into this folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring items back from the vault, byte for byte. It works in warn mode too.
@@ -105,12 +105,14 @@ def _find(records: "Records", name: str) -> "VaultItem":
     return newest
 
 
-def _targets(items: list["VaultItem"], to: Path | None) -> list[str | None]:
-    if to is None:
+def _targets(items: list["VaultItem"], typed: str | None) -> list[str | None]:
+    if typed is None:
         return [None] * len(items)
+    to = Path(typed)
     if not to.is_dir():
-        if len(items) > 1 or not to.absolute().parent.is_dir():
-            raise UsageError(f"--to: there is no folder {to if len(items) > 1 else to.parent}")
+        folder = to if len(items) > 1 or typed.endswith(("/", "/.")) else to.absolute().parent
+        if not folder.is_dir():
+            raise UsageError(f"--to: there is no folder {folder}")
         return [os.path.abspath(to)] * len(items)
     names = [os.path.basename(item.item) for item in items]
     unique = len(set(names)) == len(names)

@@ -116,3 +116,10 @@ def test_a_vault_file_opens_with_plain_zstd_and_is_private(rig):
         0o600,
         0o600,
     ]
+
+
+def test_to_with_a_closing_slash_means_a_folder(rig, tmp_path):
+    note = rig.note(20)
+    rig.run()
+    assert "there is no folder" in rig.cli("restore", note, "--to", f"{tmp_path}/new/").err
+    assert not (tmp_path / "new").exists()
