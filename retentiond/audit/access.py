@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from retentiond.audit.rules import found
 from retentiond.base.errors import Problem
-from retentiond.base.findings import Finding
+from retentiond.base.findings import Finding, Severity
 from retentiond.base.periods import FOREVER
+from retentiond.layers import reach
 from retentiond.layers.world import World
 from retentiond.openclaw import archives, provenance, writes
 from retentiond.openclaw.command import find_command
 from retentiond.openclaw.install import Agent
 from retentiond.openclaw.inventory import has_table
-from retentiond.openclaw.memory_settings import names_workspace
 from retentiond.openclaw.release import TESTED, Release
 from retentiond.openclaw.workspace import Workspace
 
@@ -27,6 +27,8 @@ def of_install(world: World, release: Release) -> Iterator[Finding]:
     if release.name and release.name not in TESTED:
         reason = f"was written by OpenClaw {release.name}; retentiond is tested with {', '.join(TESTED)}"
         yield found("untested-release", state_dir, reason)
+    for link in reach.broken_links(world):
+        yield found("broken-link", link, "leads nowhere, so what lies behind it is not aged, checked or searched")
 
 
 def of_state_database(world: World) -> Iterator[Finding]:
@@ -51,11 +53,10 @@ def of_agent(agent: Agent, world: World) -> Iterator[Finding]:
 def of_workspace(workspace: Workspace, world: World) -> Iterator[Finding]:
     for path in (workspace.root, workspace.memory_root):
         yield from _writable(path, workspace.owner)
-    if not os.path.isdir(workspace.root) and any(names_workspace(world.install, name) for name in workspace.agents):
+    if reach.is_missing(workspace, world):
         reason = "is named in OpenClaw's config but is not there, so no note of it is aged or checked"
-        # OpenClaw makes the folder at an agent's first turn.
-        used = any(world.store(agent).sessions for agent in world.install.agents if agent.id in workspace.agents)
-        yield found("missing-workspace", workspace.path, reason, workspace.owner, None if used else "info")
+        severity: Severity | None = None if reach.was_used(workspace, world) else "info"
+        yield found("missing-workspace", workspace.path, reason, workspace.owner, severity)
 
 
 def _writable(path: str, agent: str | None) -> Iterator[Finding]:

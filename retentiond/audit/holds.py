@@ -9,7 +9,7 @@ from retentiond.base.errors import Problem
 from retentiond.base.findings import Finding
 from retentiond.base.globs import may_contain
 from retentiond.base.periods import FOREVER, show_duration, show_time
-from retentiond.config.holds import Hold, Subject, covers
+from retentiond.config.holds import ActiveHold, Hold, Subject
 from retentiond.layers.world import World
 from retentiond.openclaw import archives, maintenance
 from retentiond.openclaw.install import Agent
@@ -21,12 +21,12 @@ from retentiond.openclaw.workspace import Workspace, may_hold_memory
 
 def of_config(world: World, theirs: Maintenance) -> Iterator[Finding]:
     active = world.holds.active
-    for hold in world.settings.holds:
-        if world.now >= hold.ends(world.install.zone):
-            reason = f"ended at {show_time(hold.ends(world.install.zone))}, and protects nothing now"
-            yield found("hold-expired", _name(hold), reason, hold.agent)
+    for written in world.settings.holds:
+        if world.now >= written.ends(world.install.zone):
+            reason = f"ended at {show_time(written.ends(world.install.zone))}, and protects nothing now"
+            yield found("hold-expired", _name(written), reason, written.agent)
     unmatched, saw_everything = set(active), True
-    threats: dict[Hold, str] = {}
+    threats: dict[ActiveHold, str] = {}
     for agent in world.install.agents if active else ():
         try:
             for holds, threat in _in_history(agent, world, theirs, unmatched):
@@ -46,22 +46,22 @@ def of_config(world: World, theirs: Maintenance) -> Iterator[Finding]:
             yield found("hold-unmatched", _name(hold), reason, hold.agent)
 
 
-def _name(hold: Hold) -> str:
+def _name(hold: Hold | ActiveHold) -> str:
     return f"hold {hold.match}" + (f" of {hold.agent}" if hold.agent else "")
 
 
-def _matching(holds: Collection[Hold], subjects: Iterable[Subject]) -> set[Hold]:
+def _matching(holds: Collection[ActiveHold], subjects: Iterable[Subject]) -> set[ActiveHold]:
     """Reads no further than it must."""
     waiting = list(holds)
     for subject in subjects if waiting else ():
-        if not (waiting := [hold for hold in waiting if not covers(hold, subject)]):
+        if not (waiting := [hold for hold in waiting if not hold.covers(subject)]):
             break
     return set(holds) - set(waiting)
 
 
 def _in_history(
-    agent: Agent, world: World, theirs: Maintenance, unmatched: set[Hold]
-) -> Iterator[tuple[set[Hold], str]]:
+    agent: Agent, world: World, theirs: Maintenance, unmatched: set[ActiveHold]
+) -> Iterator[tuple[set[ActiveHold], str]]:
     """Holds on this agent's sessions and archives, with how the Gateway would delete what they cover, if it would."""
     store, active = world.store(agent), world.holds.active
 
@@ -90,7 +90,7 @@ def _archives(agent: Agent, world: World) -> Iterator[Subject]:
         yield from (Subject(agents, names) for names in archived_sessions(agent.database))
     if not os.path.isdir(agent.sessions_dir):
         return
-    root = os.path.realpath(agent.sessions_dir)
+    root = agent.sessions_root
     with os.scandir(root) as listing:
         for entry in listing:
             if artifact := parse_artifact(entry.name):
@@ -98,7 +98,8 @@ def _archives(agent: Agent, world: World) -> Iterator[Subject]:
                 key = store.key_by_id.get(session_id)
                 if key is None and artifact.kind == "trajectory":
                     key = archives.key_in_trajectory(root, artifact.stem)
-                yield Subject(agents, (f"{agent.sessions_dir}/{entry.name}", entry.name, session_id, key or session_id))
+                paths = (f"{agent.sessions_dir}/{entry.name}", *agent.linked_names(entry.name))
+                yield Subject(agents, (*paths, entry.name, session_id, key or session_id))
 
 
 def _files(workspace: Workspace, world: World, unreadable: list[tuple[str, OSError]]) -> Iterator[Subject]:

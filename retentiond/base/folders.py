@@ -167,11 +167,21 @@ def is_mounted_on(descriptor: int, folder: int) -> bool:
 
 def require_mounted(root: str) -> None:
     """A root that is missing below an empty folder may be on a disk that will come back, so it is not gone."""
-    nearest = root
-    while not os.path.lexists(nearest):
-        nearest = os.path.dirname(nearest)
+    nearest = _nearest(root)
     if nearest != root and not os.listdir(nearest):
         raise OSError(errno.ENODEV, f"{nearest} is empty, as if its disk were not mounted")
+
+
+def broken_link_to(path: str) -> str | None:
+    """The link that leads nowhere, if that is why an absolute path is not there."""
+    nearest = _nearest(path)
+    return None if os.path.exists(nearest) else nearest
+
+
+def _nearest(path: str) -> str:
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path
 
 
 def match_owner(descriptor: int, folder: int) -> None:

@@ -19,7 +19,7 @@ from retentiond.config.values import AnyCase, Name, Section, refuse_braces
 
 def _held_name(match: str) -> str:
     path = os.path.expandvars(refuse_braces(match).replace("\\", "/"))
-    if ".." in path.split("/") or not path.strip("./"):
+    if ".." in path.split("/") or "\0" in path or not path.strip("./"):
         raise ValueError('must name something inside the workspace, such as "memory/2026-05-*", or "*" for everything')
     return os.path.normpath(os.path.expanduser(path)) if "/" in path else path
 
@@ -50,13 +50,25 @@ class Subject(NamedTuple):
     key_unknown: bool = False
 
 
+class ActiveHold(NamedTuple):
+    match: str
+    reason: str
+    agent: str | None
+    pattern: re.Pattern[str]
+
+    def covers(self, subject: Subject) -> bool:
+        if self.agent is not None and subject.agents and self.agent not in subject.agents:
+            return False
+        return any(self.pattern.search(name if name.isascii() else normalize("NFC", name)) for name in subject.names)
+
+
 class Holds:
     """The holds that are in force at one moment."""
 
     def __init__(self, holds: Sequence[Hold], now: float, zone: tzinfo, agents: Collection[str]) -> None:
         """A hold whose agent is not among `agents` may be mistyped, so it applies to all of them."""
         self.active = [
-            hold if hold.agent is None or hold.agent in agents else hold.model_copy(update={"agent": None})
+            ActiveHold(hold.match, hold.reason, hold.agent if hold.agent in agents else None, _pattern_of(hold.match))
             for hold in holds
             if now < hold.ends(zone)
         ]
@@ -64,7 +76,7 @@ class Holds:
     def reason(self, subject: Subject) -> str | None:
         """Why this item must stay, or None if no hold applies."""
         for hold in self.active:
-            if covers(hold, subject):
+            if hold.covers(subject):
                 return f"held: {hold.reason}"
         if subject.key_unknown:
             for hold in self.active:
@@ -73,26 +85,24 @@ class Holds:
         return None
 
 
-def covers(hold: Hold, subject: Subject) -> bool:
-    if hold.agent is not None and subject.agents and hold.agent not in subject.agents:
-        return False
-    finds = _pattern(hold.match).search
-    return any(finds(name if name.isascii() else normalize("NFC", name)) for name in subject.names)
+def _pattern_of(match: str) -> re.Pattern[str]:
+    """An absolute path also means what its links lead to now."""
+    return _pattern(match, os.path.realpath(match)) if match.startswith("/") else _pattern(match)
 
 
 @lru_cache(maxsize=1024)
-def _pattern(match: str) -> re.Pattern[str]:
+def _pattern(*matches: str) -> re.Pattern[str]:
     """Generous, because a hold that misses costs history and one that overreaches only keeps it.
 
     It may start at any folder, or after a key's agent. It may stop at a folder, or short of a note's slug or `.md`.
     """
-    spelled = normalize("NFC", match).strip("/")
-    globs = (fnmatch.translate(glob)[:-2] for glob in dict.fromkeys((spelled, spelled.replace("**/", ""))))
-    core = "|".join((*globs, re.escape(spelled)))
+    paths = {normalize("NFC", match).strip("/") for match in matches}
+    globs = (fnmatch.translate(glob)[:-2] for glob in paths | {path.replace("**/", "") for path in paths})
+    core = "|".join(sorted((*globs, *map(re.escape, paths))))
     return re.compile(rf"(?:^|/|^agent:[^:]*:)(?:{core})(?:\Z|/|(?:-[^/]*)?\.md\Z)", re.IGNORECASE)
 
 
-def _could_be_a_key_of(hold: Hold, subject: Subject) -> bool:
+def _could_be_a_key_of(hold: ActiveHold, subject: Subject) -> bool:
     if ":" not in hold.match or hold.agent not in (None, *subject.agents):
         return False
     kind, agent, *_ = hold.match.lower().split(":")

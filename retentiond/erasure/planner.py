@@ -121,7 +121,7 @@ class _Planner:
             if artifact and artifact.kind == "trajectory" and verdict.subject.names[2] in self._lost:
                 chosen[item] = ("sidecar", as_removal(verdict))
         for name, (agent, owner) in self._cold.items():
-            if owner in self._lost and (file := find_file(os.path.realpath(agent.sessions_dir), f"cold/{name}")):
+            if owner in self._lost and (file := find_file(agent.sessions_root, f"cold/{name}")):
                 place = Place("cold", f"{agent.sessions_dir}/cold/{name}", agent=agent.id, owner=owner, file=file)
                 chosen[place.item] = ("cold", removal("archives", place, self._subject_of(place)))
         self._plan.removals += (one for one in chosen.values() if one[1].file or one[1].row or one[1].stored)
@@ -240,7 +240,7 @@ class _Planner:
     def _subject_of(self, place: Place) -> Subject:
         session = session_of(place)
         key = self._keys.get(session or "")
-        names = (place.item, os.path.basename(place.item)) if place.file else (place.owner,)
+        names = (place.item, place.file.path, place.file.name) if place.file else (place.owner,)
         unknown = bool(place.file) and place.kind != "draft" and ":" not in (key or "")
         return Subject((place.agent,) if place.agent else (), tuple(filter(None, (*names, session, key))), unknown)
 
@@ -260,6 +260,6 @@ def _measure(sessions: list[DoomedSession], agent: Agent, store: Store) -> None:
         if store.era == "jsonl" and one.session:
             name = next((name for name in one.session.files if name.endswith(".jsonl")), f"{one.session.id}.jsonl")
             with suppress(Problem, OSError):
-                if file := find_file(os.path.realpath(agent.sessions_dir), name):
+                if file := find_file(agent.sessions_root, name):
                     one.size = file.size
                     one.first = transcripts.time_in_header(next(file_content(file.root, file.relative), b""))

@@ -161,7 +161,7 @@ def _emptied(world: World, ids: dict[str, str]) -> frozenset[str]:
                     events = (
                         transcripts.stored_events(agent.database, session.id)
                         if store.era == "sqlite"
-                        else file_content(os.path.realpath(agent.sessions_dir), f"{session.id}.jsonl")
+                        else file_content(agent.sessions_root, f"{session.id}.jsonl")
                     )
                     if not any(map(transcripts.has_user_message, events)):
                         empty.add(session.id)

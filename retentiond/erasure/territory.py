@@ -3,22 +3,27 @@
 import errno
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
-from retentiond.base.errors import describe
+from retentiond.base.errors import Problem, describe
 from retentiond.base.folders import FileRef, find_file, is_within, walk
 from retentiond.erasure.places import Place, Result
+from retentiond.layers import reach
 from retentiond.layers.world import World
 from retentiond.openclaw import lineage, outlets, read_cache, tables, transcripts
 from retentiond.openclaw.disk import originals_dir
 from retentiond.openclaw.workspace import kind_of
 
 _REPORTS = ("status.json", "findings.json", "redo-")
+_MOUNT_IT = "mount its disk"
+_BROKEN = f"a link that leads nowhere; {_MOUNT_IT}, or remove the link"
+_LEADS_OUT = "a link that leads out of the searched folders, which is never followed"
 
 
 class Territory:
     def __init__(self, world: World) -> None:
         install, records = world.install, world.records
-        self._install, self._records = install, records
+        self._world, self._install, self._records = world, install, records
         self.databases = tables.databases(install)
         self._state = os.path.realpath(install.state_dir)
         self._session_folders = {
@@ -27,10 +32,13 @@ class Territory:
             for folder in (agent.sessions_dir, originals_dir(agent))
         }
         self._caches, self._logs = read_cache.cache_dirs(install.state_dir), outlets.log_files(install)
-        self._vaulted = {records.vault.path(item.token): item for item in records.catalog.items()}
+        # A root of its own, because it may be a link or a mount.
+        self._vault = os.path.realpath(records.vault.folder)
+        self._vaulted = {item.token: item for item in records.catalog.items()}
         watched = (item for workspace in install.workspaces for item in records.baselines.below(workspace.path))
         self._baselines = {records.baselines.text_path(item): item for item in watched}
-        folders = {self._state, records.folder, *self._session_folders, *read_cache.temp_dirs(install.state_dir)}
+        folders = {self._state, records.folder, self._vault, *self._session_folders}
+        folders |= set(read_cache.temp_dirs(install.state_dir))
         folders |= {root for workspace in install.workspaces for root in (workspace.root, workspace.memory_root)}
         self.roots = sorted(folder for folder in folders if os.path.lexists(folder))
         self.git_dirs: list[str] = []
@@ -62,17 +70,23 @@ class Territory:
                 obstacles.append((path, error))
         for path, cause in obstacles:
             self._note_obstacle(path, cause, result)
+        noted = {path for path, _ in result.unread}
+        result.unread += [(path, cause) for path, cause in self._out_of_reach() if path not in noted]
 
     def place_of(self, file: FileRef) -> Place:
         path = file.path
         place = Place("file", path, file=file)
-        if file.root == self._records.folder:
+        if file.root == self._vault:
+            token = file.name.removesuffix(".zst")
+            if stored := self._vaulted.get(token) or self._records.vault.identify(token[:32]):
+                place.kind, place.item, place.agent, place.stored = "vault", stored.item, stored.agent, stored
+        elif file.root == self._records.folder:
             self._describe_ours(place, file)
         elif (agent := self._session_folders.get(file.root)) and (
             known := transcripts.session_file(agent, file.relative)
         ):
             place.kind, place.owner, place.agent = known.kind, known.session_id, agent.id
-            if file.root == os.path.realpath(agent.sessions_dir):
+            if file.root == agent.sessions_root:
                 place.item = f"{agent.sessions_dir}/{file.relative}"
         elif os.path.dirname(path) in self._caches:
             place.kind = "cache"
@@ -91,14 +105,22 @@ class Territory:
         return place
 
     def _describe_ours(self, place: Place, file: FileRef) -> None:
-        if file.relative.startswith("vault/"):
-            place.stored = self._vaulted.get(file.path) or self._records.vault.identify(file.name[:32])
-            if place.stored:
-                place.kind, place.item, place.agent = "vault", place.stored.item, place.stored.agent
-        elif file.relative.startswith("baselines/"):
+        if file.relative.startswith("baselines/"):
             place.kind, place.owner = "baseline", self._baselines.get(file.path)
         elif file.relative.startswith(_REPORTS):
             place.kind = "report"
+
+    def _out_of_reach(self) -> Iterator[tuple[str, str]]:
+        """What would bring its copies back with its disk."""
+        yield from ((link, _BROKEN) for link in reach.broken_links(self._world))
+        for workspace in self._install.workspaces:
+            # A store that cannot be read makes the answer incomplete by itself.
+            with suppress(Problem):
+                if reach.is_missing(workspace, self._world) and reach.was_used(workspace, self._world):
+                    yield workspace.path, f"a workspace that is not there; {_MOUNT_IT}, or make an empty folder"
+        with suppress(OSError):
+            if self._vaulted and not (os.path.isdir(self._vault) and os.listdir(self._vault)):
+                yield self._vault, f"it has none of the copies that the ledger lists; {_MOUNT_IT}"
 
     def _covers(self, path: str) -> bool:
         return any(is_within(path, root) for root in self.roots)
@@ -106,14 +128,13 @@ class Territory:
     def _note_obstacle(self, path: str, error: OSError, result: Result) -> None:
         if error.errno != errno.EINVAL:
             result.unread.append((path, describe(error)))
-        elif os.path.islink(path) and os.path.exists(path):
-            # A pipe, a socket or a broken link stores nothing.
+        elif os.path.islink(path):  # A pipe or a socket stores nothing.
             real = os.path.realpath(path)
             if self._covers(real) or real in (*self._logs, *self.databases):
                 return
             inside = self._install.workspace_of(path)
             history = inside and (kind_of(inside[1]) != "other" or f"{inside[1]}/".startswith(("memory/", ".git/")))
-            if history or any(is_within(path, folder) for folder in self._session_folders):
-                result.unread.append((path, "a link that leads out of the searched folders, which is never followed"))
+            if history or any(is_within(path, folder) for folder in (*self._session_folders, self._records.folder)):
+                result.unread.append((path, _LEADS_OUT if os.path.exists(path) else _BROKEN))
             else:
                 result.links.append(path)

@@ -55,7 +55,7 @@ def survey(sharers: list[Agent], world: World) -> Facts:
     rows = {name: row for path in databases for name, row in archives.read_rows(path, horizon, artifacts).items()}
     # An unreadable store raises, which keeps everything: it may refer to these files, or know their keys.
     stores = [world.store(other) for other in sharers] if artifacts or rows else []
-    root, restored, present = os.path.realpath(agent.sessions_dir), world.records.catalog.restored(), set(names)
+    root, restored, present = agent.sessions_root, world.records.catalog.restored(), set(names)
     protections = {name: _protection(name, artifact, stores, present) for name, artifact in artifacts.items()}
     wanted = [name for name in {**artifacts, **rows} if world.everything or not protections.get(name) or name in rows]
     found = []
@@ -66,6 +66,8 @@ def survey(sharers: list[Agent], world: World) -> Facts:
         since = max(filter(None, dates), default=file.mtime if file else world.now)
         protection = obstacle or protections.get(name) or (row and _row_protection(row, artifact))
         subject = _subject(agents, item, root, name, artifact, row, stores, present)
+        if linked := agent.linked_names(name):
+            subject = subject._replace(names=(*subject.names, *linked))
         found.append(Archive(item, subject, max(since, restored.get(item, 0)), file, row, protection))
     budgeted = any(world.settings.policy_for(name).sessions.max_disk for name in agents)
     return Facts(",".join(agents), agent.sessions_dir, found, _disk_use(root, databases) if budgeted else {})

@@ -56,11 +56,11 @@ def _store_drafts(agent: Agent, world: World) -> list[Leftover]:
         return []
     # A draft may be the last good copy of the store.
     doubt = world.store(agent).doubt
-    root, items = os.path.realpath(agent.sessions_dir), {name: f"{agent.sessions_dir}/{name}" for name in names}
+    items = {name: f"{agent.sessions_dir}/{name}" for name in names}
     return [
-        Leftover(item, Subject((agent.id,), (item, name)), file, doubt)
+        Leftover(item, Subject((agent.id,), (item, name, *agent.linked_names(name))), file, doubt)
         for name, item in items.items()
-        if (file := find_file(root, name))
+        if (file := find_file(agent.sessions_root, name))
     ]
 
 

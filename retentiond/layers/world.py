@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from retentiond.base.folders import is_within, open_folder
+from retentiond.base.errors import Problem
+from retentiond.base.folders import broken_link_to, is_within, open_folder
 from retentiond.base.periods import HOUR
 from retentiond.base.stamps import StampCache
 from retentiond.config.holds import Holds
@@ -92,10 +93,13 @@ class World:
         def read() -> list[str]:
             try:
                 # Streamed, so that 100,000 names are never in memory at once. A descriptor spares a path for each.
-                with open_folder(os.path.realpath(agent.sessions_dir)) as folder, os.scandir(folder) as entries:
+                with open_folder(agent.sessions_root) as folder, os.scandir(folder) as entries:
                     names = map(attrgetter("name"), entries)
                     return list(names) if horizon is None else without_newer_archives(names, horizon)
             except FileNotFoundError:
+                # Its archives' rows would go, and their files come back without them.
+                if link := broken_link_to(agent.sessions_dir):
+                    raise Problem("it is a link to nowhere", "mount what it leads to", item=link) from None
                 return []
 
         return self.recall.cache.get(("listing", agent.sessions_dir), [agent.sessions_dir], read, inputs=horizon)

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -26,6 +27,15 @@ class Agent:
     session_file: str  # Its sessions, up to 2026.7.
     sessions_dir: str  # Transcripts and archives.
     entry: dict[str, Any] | None  # None for a folder that the Gateway's config no longer lists.
+
+    @cached_property
+    def sessions_root(self) -> str:
+        """`sessions_dir`, with links resolved."""
+        return os.path.realpath(self.sessions_dir)
+
+    def linked_names(self, name: str) -> tuple[str, ...]:
+        """What else a hold might call a file of its sessions folder."""
+        return () if self.sessions_root == self.sessions_dir else (f"{self.sessions_root}/{name}",)
 
 
 @dataclass(frozen=True)
@@ -91,15 +101,16 @@ def discover(settings: OpenClaw) -> Install:
     leftovers = [name for name in folders if name == _agent_id(name) and os.path.isdir(f"{state_dir}/agents/{name}")]
     agents = tuple(_agent(name, entries.get(name), config, state_dir, home) for name in sorted({*entries, *leftovers}))
     owners: dict[str, list[str]] = {}
-    spellings: dict[str, str] = {}
+    spellings: dict[str, list[str]] = {}
     for agent_id, entry in entries.items():
         for path in _workspace_paths(agent_id, entry, agent_id == default, config, state_dir, home):
             root = os.path.realpath(path)
-            spellings.setdefault(root, path)
+            spellings.setdefault(root, []).append(path)
             if agent_id not in owners.setdefault(root, []):
                 owners[root].append(agent_id)
     workspaces = tuple(
-        Workspace(spellings[root], root, os.path.realpath(f"{root}/memory"), tuple(ids)) for root, ids in owners.items()
+        Workspace(path, root, os.path.realpath(f"{root}/memory"), tuple(owners[root]), tuple(aliases))
+        for root, (path, *aliases) in spellings.items()
     )
     zone = _zone(config.text("agents.defaults.userTimezone"))
     return Install(state_dir, home, profile, config, agents, default, workspaces, zone)

@@ -30,6 +30,11 @@ class Workspace:
     root: str  # With links resolved.
     memory_root: str  # `memory` is a root of its own, because operators often make it a link.
     agents: tuple[str, ...]
+    aliases: tuple[str, ...] = ()  # As the config spells it for the other agents.
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.path, *self.aliases, self.root
 
     @property
     def owner(self) -> str:
@@ -56,7 +61,8 @@ class Workspace:
 
     def names(self, relative: str) -> tuple[str, ...]:
         """Every spelling that a hold might use."""
-        return relative, self.item(relative), "/".join(self.locate(relative)), relative.rpartition("/")[2]
+        paths = (*(f"{folder}/{relative}" for folder in self.spellings), "/".join(self.locate(relative)))
+        return relative, *dict.fromkeys(paths), relative.rpartition("/")[2]
 
     def files(
         self,
