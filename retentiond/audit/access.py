@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from retentiond.audit.rules import found
 from retentiond.base.errors import Problem
-from retentiond.base.findings import Finding, Severity
+from retentiond.base.findings import Finding, Severity, failure_finding
 from retentiond.base.periods import FOREVER
 from retentiond.layers import reach
 from retentiond.layers.world import World
@@ -27,8 +27,7 @@ def of_install(world: World, release: Release) -> Iterator[Finding]:
     if release.name and release.name not in TESTED:
         reason = f"was written by OpenClaw {release.name}; retentiond is tested with {', '.join(TESTED)}"
         yield found("untested-release", state_dir, reason)
-    for link in reach.broken_links(world):
-        yield found("broken-link", link, "leads nowhere, so what lies behind it is not aged, checked or searched")
+    yield from (failure_finding(None, path, error) for path, error in reach.absences(world).items())
 
 
 def of_state_database(world: World) -> Iterator[Finding]:

@@ -38,8 +38,8 @@ def of_config(world: World, theirs: Maintenance) -> Iterator[Finding]:
         yield found("hold-threatened", _name(hold), f"binds only retentiond: the Gateway {threat}", hold.agent)
     unreadable: list[tuple[str, OSError]] = []
     for workspace in world.install.workspaces:
-        unmatched -= _matching(unmatched, _files(workspace, world, unreadable))
-    unmatched -= _matching(unmatched, _vaulted(world))
+        unmatched -= _matching(world, unmatched, _files(workspace, world, unreadable))
+    unmatched -= _matching(world, unmatched, _vaulted(world))
     if saw_everything and not any(isinstance(error, PermissionError) for _, error in unreadable):
         for hold in filter(unmatched.__contains__, active):
             reason = "matches no file, session, archive or vault copy"
@@ -50,13 +50,14 @@ def _name(hold: Hold | ActiveHold) -> str:
     return f"hold {hold.match}" + (f" of {hold.agent}" if hold.agent else "")
 
 
-def _matching(holds: Collection[ActiveHold], subjects: Iterable[Subject]) -> set[ActiveHold]:
+def _matching(world: World, holds: Collection[ActiveHold], subjects: Iterable[Subject]) -> set[ActiveHold]:
     """Reads no further than it must."""
-    waiting = list(holds)
+    waiting = set(holds)
     for subject in subjects if waiting else ():
-        if not (waiting := [hold for hold in waiting if not hold.covers(subject)]):
+        waiting -= set(world.holds.covering(subject, waiting))
+        if not waiting:
             break
-    return set(holds) - set(waiting)
+    return set(holds) - waiting
 
 
 def _in_history(
@@ -76,12 +77,12 @@ def _in_history(
         threat += f" ({maintenance.PRUNE_AFTER})"
     elif len(store.sessions) > theirs.max_entries:
         threat = f"deletes held sessions to get under {maintenance.MAX_ENTRIES}"
-    yield _matching(active, sessions(deletable=True)), threat
+    yield _matching(world, active, sessions(deletable=True)), threat
     tight = f"evicts history to stay under {maintenance.MAX_DISK}" if disk_is_tight(agent, world, theirs) else ""
-    yield _matching(active if tight else unmatched, sessions(deletable=False)), tight
+    yield _matching(world, active if tight else unmatched, sessions(deletable=False)), tight
     setting, period = theirs.archive_expiry
     threat = tight if period == FOREVER else f"can delete a held archive after {show_duration(period)} ({setting})"
-    yield _matching(active if threat else unmatched, _archives(agent, world)), threat
+    yield _matching(world, active if threat else unmatched, _archives(agent, world)), threat
 
 
 def _archives(agent: Agent, world: World) -> Iterator[Subject]:
@@ -98,8 +99,7 @@ def _archives(agent: Agent, world: World) -> Iterator[Subject]:
                 key = store.key_by_id.get(session_id)
                 if key is None and artifact.kind == "trajectory":
                     key = archives.key_in_trajectory(root, artifact.stem)
-                paths = (f"{agent.sessions_dir}/{entry.name}", *agent.linked_names(entry.name))
-                yield Subject(agents, (*paths, entry.name, session_id, key or session_id))
+                yield Subject(agents, (f"{agent.sessions_dir}/{entry.name}", entry.name, session_id, key or session_id))
 
 
 def _files(workspace: Workspace, world: World, unreadable: list[tuple[str, OSError]]) -> Iterator[Subject]:

@@ -26,7 +26,6 @@ RULES = {
     "unknown-shape": Rule("access", "warning", "upgrade retentiond"),
     "untested-release": Rule("access", "info", "read `retentiond plan` before you enforce"),
     "missing-workspace": Rule("access", "warning", "mount it at that path, or correct it in OpenClaw's config"),
-    "broken-link": Rule("access", "warning", "mount what it leads to, or remove the link"),
     "unknown-agent": Rule("config", "warning", "name one of the agents: {agents}"),
     "unknown-variable": Rule("config", "warning", "unset it, or spell it as RETENTIOND_NOTES__KEEP is spelled"),
     "rule-unmatched": Rule(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from retentiond.base.errors import Deferred
 from retentiond.base.stamps import stamp
 
 MAX_DEPTH = 32
@@ -172,10 +173,10 @@ def require_mounted(root: str) -> None:
         raise OSError(errno.ENODEV, f"{nearest} is empty, as if its disk were not mounted")
 
 
-def broken_link_to(path: str) -> str | None:
-    """The link that leads nowhere, if that is why an absolute path is not there."""
-    nearest = _nearest(path)
-    return None if os.path.exists(nearest) else nearest
+def require_sound_links(path: str) -> None:
+    """What lies behind a broken link is not gone either. The path is absolute."""
+    if not os.path.exists(link := _nearest(path)):
+        raise Deferred(f"{link} is a link that leads nowhere", "mount its disk, or remove the link", item=link)
 
 
 def _nearest(path: str) -> str:

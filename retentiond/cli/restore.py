@@ -87,8 +87,11 @@ def _find(records: "Records", name: str) -> "VaultItem":
     found = list(records.catalog.items(item=path))
     if not found:
         real, ending = os.path.realpath(path), "/" + os.path.normpath(name)
+        namesakes = (one for one in records.catalog.items() if one.item.endswith("/" + os.path.basename(path)))
         found = [
-            one for one in records.catalog.items() if f"{one.root}/{one.relative}" == real or one.item.endswith(ending)
+            one
+            for one in namesakes
+            if one.item.endswith(ending) or real in (f"{one.root}/{one.relative}", os.path.realpath(one.item))
         ]
     if not found:
         raise Problem(f"the vault has no copy of {name}", "`retentiond ledger --item PATH` shows what became of it")

@@ -3,9 +3,9 @@
 import fnmatch
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, NamedTuple
 from unicodedata import normalize
 
@@ -56,11 +56,6 @@ class ActiveHold(NamedTuple):
     agent: str | None
     pattern: re.Pattern[str]
 
-    def covers(self, subject: Subject) -> bool:
-        if self.agent is not None and subject.agents and self.agent not in subject.agents:
-            return False
-        return any(self.pattern.search(name if name.isascii() else normalize("NFC", name)) for name in subject.names)
-
 
 class Holds:
     """The holds that are in force at one moment."""
@@ -72,17 +67,30 @@ class Holds:
             for hold in holds
             if now < hold.ends(zone)
         ]
+        self._resolve = cache(os.path.realpath)
 
     def reason(self, subject: Subject) -> str | None:
         """Why this item must stay, or None if no hold applies."""
-        for hold in self.active:
-            if hold.covers(subject):
-                return f"held: {hold.reason}"
+        for hold in self.covering(subject, self.active):
+            return f"held: {hold.reason}"
         if subject.key_unknown:
             for hold in self.active:
                 if _could_be_a_key_of(hold, subject):
                     return f"held in doubt, as its session key is unknown: {hold.reason}"
         return None
+
+    def covering(self, subject: Subject, among: Collection[ActiveHold]) -> Iterator[ActiveHold]:
+        names = self._spellings(subject) if among else ()
+        for hold in among:
+            applies = hold.agent is None or not subject.agents or hold.agent in subject.agents
+            if applies and any(map(hold.pattern.search, names)):
+                yield hold
+
+    def _spellings(self, subject: Subject) -> set[str]:
+        """A path also counts as where its folder's links lead now, which may have changed since it left."""
+        paths = (name.rpartition("/") for name in subject.names if name.startswith("/") and "\0" not in name)
+        names = (*subject.names, *(f"{self._resolve(folder or '/')}/{name}" for folder, _, name in paths))
+        return {name if name.isascii() else normalize("NFC", name) for name in names}
 
 
 def _pattern_of(match: str) -> re.Pattern[str]:

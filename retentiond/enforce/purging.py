@@ -15,6 +15,7 @@ class Purge:
         self._vault = vault
 
     def screen(self, jobs: Sequence[Job]) -> None:
+        self._vault.require_present()
         for verdict, step in jobs:
             assert verdict.stored
             step.work = {"entry": verdict.stored.entry_id, "token": verdict.stored.token}
@@ -24,6 +25,7 @@ class Purge:
         for _, step in jobs:
             assert step.work
             try:
+                self._vault.require_present()
                 self._vault.discard(step.work["token"])
                 step.outcome = "done"
             except OSError as error:
@@ -33,4 +35,5 @@ class Purge:
 
 def finish_purge(step: Step, vault: Vault) -> None:
     assert step.work
+    vault.require_present()
     step.outcome = "interrupted" if os.path.lexists(vault.path(step.work["token"])) else "done"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from retentiond.base.errors import Deferred, Problem
-from retentiond.base.folders import FileRef, find_file, open_folder, read_file
+from retentiond.base.folders import FileRef, find_file, open_folder, read_file, require_sound_links
 from retentiond.base.periods import DAY
 from retentiond.enforce.gate import Gate
 from retentiond.enforce.in_place import MAX_EDIT_BYTES
@@ -72,7 +72,9 @@ def left_earlier(records: Records, start: float, chosen: Sequence[VaultItem]) ->
 
 
 def _plan(item: VaultItem, to: str | None) -> Step:
-    root, relative = (os.path.realpath(os.path.dirname(to)), os.path.basename(to)) if to else (item.root, item.relative)
+    path, relative = (to, os.path.basename(to)) if to else (item.item, item.relative)
+    # Its folder may have been moved, and a link left or changed, since it went.
+    root = os.path.realpath(path.removesuffix(relative))
     file = FileRef(root, relative, 0, item.size, item.mtime_ns, 0)
     work = {"draft": f".retentiond-{new_token()}", "provenance": None}
     reason = f"asked for, from entry {item.entry_id}"
@@ -84,6 +86,7 @@ def _plan(item: VaultItem, to: str | None) -> Step:
 def _is_absent(step: Step) -> bool:
     assert step.file
     if not os.path.isdir(step.file.root):
+        require_sound_links(step.item)
         # `memory` or `sessions` may have gone with its last file. If more is missing, a disk may be unmounted.
         parent, name = os.path.split(step.file.root)
         if name not in ("memory", "sessions") or not os.path.isdir(parent):

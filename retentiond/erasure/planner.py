@@ -240,7 +240,7 @@ class _Planner:
     def _subject_of(self, place: Place) -> Subject:
         session = session_of(place)
         key = self._keys.get(session or "")
-        names = (place.item, place.file.path, place.file.name) if place.file else (place.owner,)
+        names = (place.item, place.file.name) if place.file else (place.owner,)
         unknown = bool(place.file) and place.kind != "draft" and ":" not in (key or "")
         return Subject((place.agent,) if place.agent else (), tuple(filter(None, (*names, session, key))), unknown)
 

@@ -15,15 +15,12 @@ from retentiond.openclaw.disk import originals_dir
 from retentiond.openclaw.workspace import kind_of
 
 _REPORTS = ("status.json", "findings.json", "redo-")
-_MOUNT_IT = "mount its disk"
-_BROKEN = f"a link that leads nowhere; {_MOUNT_IT}, or remove the link"
-_LEADS_OUT = "a link that leads out of the searched folders, which is never followed"
 
 
 class Territory:
     def __init__(self, world: World) -> None:
         install, records = world.install, world.records
-        self._world, self._install, self._records = world, install, records
+        self._install, self._records = install, records
         self.databases = tables.databases(install)
         self._state = os.path.realpath(install.state_dir)
         self._session_folders = {
@@ -41,6 +38,7 @@ class Territory:
         folders |= set(read_cache.temp_dirs(install.state_dir))
         folders |= {root for workspace in install.workspaces for root in (workspace.root, workspace.memory_root)}
         self.roots = sorted(folder for folder in folders if os.path.lexists(folder))
+        self._absent = dict(_out_of_reach(world))
         self.git_dirs: list[str] = []
 
     def files(self, result: Result) -> Iterator[FileRef]:
@@ -68,10 +66,10 @@ class Territory:
                     yield file
             except OSError as error:
                 obstacles.append((path, error))
+        result.unread += self._absent.items()
         for path, cause in obstacles:
-            self._note_obstacle(path, cause, result)
-        noted = {path for path, _ in result.unread}
-        result.unread += [(path, cause) for path, cause in self._out_of_reach() if path not in noted]
+            if path not in self._absent:
+                self._note_obstacle(path, cause, result)
 
     def place_of(self, file: FileRef) -> Place:
         path = file.path
@@ -110,18 +108,6 @@ class Territory:
         elif file.relative.startswith(_REPORTS):
             place.kind = "report"
 
-    def _out_of_reach(self) -> Iterator[tuple[str, str]]:
-        """What would bring its copies back with its disk."""
-        yield from ((link, _BROKEN) for link in reach.broken_links(self._world))
-        for workspace in self._install.workspaces:
-            # A store that cannot be read makes the answer incomplete by itself.
-            with suppress(Problem):
-                if reach.is_missing(workspace, self._world) and reach.was_used(workspace, self._world):
-                    yield workspace.path, f"a workspace that is not there; {_MOUNT_IT}, or make an empty folder"
-        with suppress(OSError):
-            if self._vaulted and not (os.path.isdir(self._vault) and os.listdir(self._vault)):
-                yield self._vault, f"it has none of the copies that the ledger lists; {_MOUNT_IT}"
-
     def _covers(self, path: str) -> bool:
         return any(is_within(path, root) for root in self.roots)
 
@@ -135,6 +121,16 @@ class Territory:
             inside = self._install.workspace_of(path)
             history = inside and (kind_of(inside[1]) != "other" or f"{inside[1]}/".startswith(("memory/", ".git/")))
             if history or any(is_within(path, folder) for folder in (*self._session_folders, self._records.folder)):
-                result.unread.append((path, _LEADS_OUT if os.path.exists(path) else _BROKEN))
+                result.unread.append((path, "a link that leads out of the searched folders, which is never followed"))
             else:
                 result.links.append(path)
+
+
+def _out_of_reach(world: World) -> Iterator[tuple[str, str]]:
+    """What would bring its copies back with its disk, each with the cause."""
+    yield from ((path, str(error).replace(path, "it", 1)) for path, error in reach.absences(world).items())
+    for workspace in world.install.workspaces:
+        # A store that cannot be read makes the answer incomplete by itself.
+        with suppress(Problem):
+            if reach.is_missing(workspace, world) and reach.was_used(workspace, world):
+                yield workspace.path, "a workspace that is not there; mount its disk, or make an empty folder"

@@ -66,8 +66,6 @@ def survey(sharers: list[Agent], world: World) -> Facts:
         since = max(filter(None, dates), default=file.mtime if file else world.now)
         protection = obstacle or protections.get(name) or (row and _row_protection(row, artifact))
         subject = _subject(agents, item, root, name, artifact, row, stores, present)
-        if linked := agent.linked_names(name):
-            subject = subject._replace(names=(*subject.names, *linked))
         found.append(Archive(item, subject, max(since, restored.get(item, 0)), file, row, protection))
     budgeted = any(world.settings.policy_for(name).sessions.max_disk for name in agents)
     return Facts(",".join(agents), agent.sessions_dir, found, _disk_use(root, databases) if budgeted else {})

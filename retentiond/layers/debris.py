@@ -58,7 +58,7 @@ def _store_drafts(agent: Agent, world: World) -> list[Leftover]:
     doubt = world.store(agent).doubt
     items = {name: f"{agent.sessions_dir}/{name}" for name in names}
     return [
-        Leftover(item, Subject((agent.id,), (item, name, *agent.linked_names(name))), file, doubt)
+        Leftover(item, Subject((agent.id,), (item, name)), file, doubt)
         for name, item in items.items()
         if (file := find_file(agent.sessions_root, name))
     ]

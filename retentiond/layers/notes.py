@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from retentiond.base.findings import unreadable_findings
-from retentiond.base.folders import FileRef
+from retentiond.base.folders import FileRef, require_sound_links
 from retentiond.base.moments import end_of_day
 from retentiond.base.periods import DAY, FOREVER
 from retentiond.config.holds import Subject
@@ -39,6 +39,7 @@ def judge(workspace: Workspace, world: World) -> Judgement:
 def survey(sharers: list[Workspace], world: World, policy: Notes, unreadable: list[tuple[str, OSError]]) -> list[Note]:
     """`sharers` are the workspaces whose `memory` is one and the same folder."""
     workspace, agents = sharers[0], tuple(dict.fromkeys(agent for other in sharers for agent in other.agents))
+    require_sound_links(workspace.item("memory"))
     latest = date.max
     if not world.everything:
         latest = datetime.fromtimestamp(max(world.now - policy.keep, DAY), world.install.zone).date() + timedelta(1)

@@ -1,17 +1,26 @@
 """Places that should hold history but are not there, as when their disk is not mounted."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from retentiond.base.folders import broken_link_to
+from retentiond.base.errors import Problem
+from retentiond.base.folders import require_sound_links
 from retentiond.layers.world import World
 from retentiond.openclaw.memory_settings import names_workspace
 from retentiond.openclaw.workspace import Workspace
 
 
-def broken_links(world: World) -> list[str]:
-    """The links to nowhere that stand in place of a workspace, a session store or our own records."""
-    return sorted(set(filter(None, map(broken_link_to, _places(world)))))
+def absences(world: World) -> dict[str, Problem]:
+    """By path: each broken link in place of a workspace, a session store or our records, and a vault that is away."""
+    found: dict[str, Problem] = {}
+    tests: list[Callable[[], None]] = [partial(require_sound_links, path) for path in _places(world)]
+    for test in (*tests, world.records.require_vault):
+        try:
+            test()
+        except Problem as error:
+            found.setdefault(error.item or world.records.folder, error)
+    return found
 
 
 def is_missing(workspace: Workspace, world: World) -> bool:
@@ -26,7 +35,7 @@ def was_used(workspace: Workspace, world: World) -> bool:
 
 def _places(world: World) -> Iterator[str]:
     install = world.install
-    yield from (str(world.settings.data_dir), world.records.vault.folder, install.state_database)
+    yield from (str(world.settings.data_dir), install.state_database)
     if os.path.isdir(agents := f"{install.state_dir}/agents"):
         # A folder that the config no longer lists may hold history too.
         yield from (f"{agents}/{name}" for name in os.listdir(agents))

@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from retentiond.base.errors import Problem
-from retentiond.base.folders import broken_link_to, is_within, open_folder
+from retentiond.base.folders import is_within, open_folder, require_sound_links
 from retentiond.base.periods import HOUR
 from retentiond.base.stamps import StampCache
 from retentiond.config.holds import Holds
@@ -46,7 +45,8 @@ class World:
         cls, now: float, settings: Settings, records: Records, vault_clock: float, recall: Recall, *, everything: bool
     ) -> "World":
         install = discover(settings.openclaw)
-        install.require_outside(records.folder)
+        for folder in (records.folder, os.path.realpath(records.vault.folder)):
+            install.require_outside(folder)
         holds = install.holds(settings, now)
         return cls(settings, install, records, recall, now, vault_clock, holds, everything)
 
@@ -97,9 +97,7 @@ class World:
                     names = map(attrgetter("name"), entries)
                     return list(names) if horizon is None else without_newer_archives(names, horizon)
             except FileNotFoundError:
-                # Its archives' rows would go, and their files come back without them.
-                if link := broken_link_to(agent.sessions_dir):
-                    raise Problem("it is a link to nowhere", "mount what it leads to", item=link) from None
+                require_sound_links(agent.sessions_dir)  # Or rows would go, and their files come back without them.
                 return []
 
         return self.recall.cache.get(("listing", agent.sessions_dir), [agent.sessions_dir], read, inputs=horizon)

@@ -9,7 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from retentiond.base.errors import Problem, UsageError, describe
-from retentiond.base.folders import is_within
+from retentiond.base.folders import is_within, require_sound_links
 from retentiond.base.moments import host_zone
 from retentiond.config.holds import Holds
 from retentiond.config.settings import OpenClaw, Settings
@@ -32,10 +32,6 @@ class Agent:
     def sessions_root(self) -> str:
         """`sessions_dir`, with links resolved."""
         return os.path.realpath(self.sessions_dir)
-
-    def linked_names(self, name: str) -> tuple[str, ...]:
-        """What else a hold might call a file of its sessions folder."""
-        return () if self.sessions_root == self.sessions_dir else (f"{self.sessions_root}/{name}",)
 
 
 @dataclass(frozen=True)
@@ -131,6 +127,7 @@ def _listing(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
     except FileNotFoundError:
+        require_sound_links(folder)
         raise Problem(f"there is no OpenClaw state at {folder}", "set openclaw.state_dir") from None
     except OSError as error:
         raise Problem(f"cannot read {folder}: {describe(error)}", "run retentiond as the Gateway's user") from None

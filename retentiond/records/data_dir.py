@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from retentiond.base.errors import Problem, UsageError, describe
-from retentiond.base.folders import sync_folder
+from retentiond.base.folders import require_sound_links, sync_folder
 
 LEDGER = "ledger.sqlite"
 _KEY_BYTES = 32
@@ -17,6 +17,7 @@ _OURS = {LEDGER, "key", "daemon.lock"}
 
 def prepare(data_dir: Path) -> str:
     """Create the folder or make sure that it is ours and private. Returns its real path."""
+    require_sound_links(str(data_dir))
     try:
         missing = [folder for folder in (data_dir, *data_dir.parents) if not folder.exists()]
         data_dir.mkdir(0o700, parents=True, exist_ok=True)

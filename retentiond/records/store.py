@@ -18,6 +18,7 @@ from retentiond.records.steps import Step
 from retentiond.records.vault import Vault, VaultItem
 
 _INTENT_IDS = select(intents.c.id)
+_HAS_VAULT = "has-vault"
 
 
 class Records:
@@ -30,8 +31,10 @@ class Records:
         self.catalog = catalog.Catalog(self.database)
         self.baselines = baselines.Baselines(self.folder, self.database, self.key)
         self.vault = Vault(self.folder)
-        if write:
-            self.vault.prepare()
+        # Only once for each ledger: a vault that is missing later is on a disk that may come back.
+        if write and not self.database.value(_HAS_VAULT):
+            self.vault.create()
+            self.database.store(_HAS_VAULT, True)
 
     def __enter__(self) -> Self:
         return self
@@ -40,6 +43,11 @@ class Records:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.database.close()
+
+    def require_vault(self) -> None:
+        """Before the first run there is none to miss."""
+        if self.database.value(_HAS_VAULT):
+            self.vault.require_present()
 
     def begin(self, steps: Sequence[Step], now: float) -> int:
         """Record the intent durably. If this raises, nothing may be done."""

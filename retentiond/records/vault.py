@@ -15,12 +15,14 @@ import zstandard
 
 from retentiond.base import zstd
 from retentiond.base.errors import Deferred, Problem, describe
-from retentiond.base.folders import sync_folder
+from retentiond.base.folders import require_sound_links, sync_folder
 from retentiond.base.periods import show_size
 from retentiond.config.holds import Subject
 
 FORMAT_VERSION = 1
 CHUNK = 1 << 20
+# An empty file that tells the vault from the bare mount point of its disk.
+MARKER = "retentiond-vault"
 # zstd passes over a frame that starts like this.
 _SKIPPABLE = b"\x50\x2a\x4d\x18"
 _MAX_HEADER = 1 << 20
@@ -73,16 +75,23 @@ class Vault:
     def path(self, token: str) -> str:
         return f"{self.folder}/{token}.zst"
 
-    def prepare(self) -> None:
+    def create(self) -> None:
+        require_sound_links(self.folder)
         with suppress(FileExistsError):
             os.mkdir(self.folder, 0o700)
             sync_folder(os.path.dirname(self.folder))
+        os.close(os.open(f"{self.folder}/{MARKER}", os.O_RDONLY | os.O_CREAT, 0o600))
+        self.sync()
+
+    def require_present(self) -> None:
+        if not os.path.exists(f"{self.folder}/{MARKER}"):
+            require_sound_links(self.folder)
+            remedy = f"mount its disk or put it back; to start afresh, make that folder with an empty file {MARKER}"
+            raise Deferred(f"{self.folder} is not the vault that was there", remedy, item=self.folder)
 
     def require_room(self, size: int) -> None:
-        try:
-            disk = os.statvfs(self.folder)
-        except FileNotFoundError:
-            raise Deferred(f"the vault {self.folder} is missing", "mount it, or put it back") from None
+        self.require_present()
+        disk = os.statvfs(self.folder)
         if size + min(_SPARE_BYTES, disk.f_blocks * disk.f_frsize // 20) > disk.f_bavail * disk.f_frsize:
             raise Deferred(f"the vault's disk has no room for {show_size(size)}", "free some space, or move data_dir")
 
@@ -124,11 +133,12 @@ class Vault:
         try:
             yield from self._unpack(item)
         except (OSError, zstd.DamagedData) as error:
+            self.require_present()
             raise zstd.DamagedData(f"the vault copy {self.path(item.token)} is unusable: {describe(error)}") from None
 
     def was_written(self, item: VaultItem) -> bool:
         """Whether a copy was finished before a crash. One that cannot be read now raises: it may be all there is."""
-        os.stat(self.folder)
+        self.require_present()
         try:
             for _ in self._unpack(item):
                 pass
@@ -140,7 +150,7 @@ class Vault:
         try:
             for _ in self.read(item):
                 pass
-        except zstd.DamagedData:
+        except (zstd.DamagedData, Deferred):
             return False
         return True
 

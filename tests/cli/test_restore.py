@@ -108,7 +108,7 @@ def test_a_wrong_request_says_why_and_changes_nothing(rig, arguments, code, said
 def test_a_vault_file_opens_with_plain_zstd_and_is_private(rig):
     rig.note(20, "The text.")
     rig.run()
-    [copy] = (rig.data_dir / "vault").iterdir()
+    [copy] = (rig.data_dir / "vault").glob("*.zst")
     with copy.open("rb") as stream:
         assert zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True).read() == b"The text."
     assert [os.stat(path).st_mode & 0o777 for path in (rig.data_dir, copy, rig.data_dir / "ledger.sqlite")] == [

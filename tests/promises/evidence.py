@@ -6,6 +6,7 @@ import random
 
 from retentiond.openclaw import provenance
 from retentiond.openclaw.sample import opened
+from retentiond.records.vault import MARKER
 from tests.support.keys import made_up_key
 from tests.support.rig import snapshot
 
@@ -62,7 +63,7 @@ def assert_in_order(rig):
         assert list(records.unsettled()) == []
         items = list(records.catalog.items())
         assert all(map(records.vault.is_whole, items))
-        assert set(os.listdir(records.vault.folder)) == {f"{item.token}.zst" for item in items}
+        assert set(os.listdir(records.vault.folder)) == {MARKER, *(f"{item.token}.zst" for item in items)}
     names = [name for folder in (rig.state_dir, rig.data_dir) for _, _, names in os.walk(folder) for name in names]
     assert [name for name in names if name.startswith((".retentiond-", "redo-")) or name.endswith(".draft")] == []
     assert KEY.decode() not in json.dumps([rig.log, rig.ledger()])

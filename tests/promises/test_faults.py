@@ -259,7 +259,7 @@ DAMAGE = {
 def test_a_damaged_vault_file_is_reported_and_never_restored(rig, damage):
     note = rig.note(20, os.urandom(500))
     rig.run("notes")
-    (copy,) = (rig.data_dir / "vault").iterdir()
+    (copy,) = (rig.data_dir / "vault").glob("*.zst")
     copy.write_bytes(DAMAGE[damage](copy.read_bytes())) if DAMAGE[damage] else copy.unlink()
     assert rig.cli("ledger", "verify").code == rig.cli("restore", note).code == 1
     assert history(rig) == {}

@@ -168,7 +168,7 @@ def test_a_bomb_in_the_vault_is_refused_quickly(rig):
     note = rig.note(20)
     rig.run("notes")
     rig.stop()
-    next((rig.data_dir / "vault").iterdir()).write_bytes(bomb(1 << 16))
+    next((rig.data_dir / "vault").glob("*.zst")).write_bytes(bomb(1 << 16))
 
     def restore():
         assert "expands to more than" in rig.cli("restore", note).out
