@@ -80,7 +80,7 @@ def test_a_file_that_differs_from_its_row_stays_with_it(rig):
     assert archive.exists()
     assert row_names(rig) == {archive.name}
     assert "differs" in rig.events("action.deferred")[0]["reason"]
-    assert list((rig.data_dir / "vault").glob("*.zst")) == []
+    assert [path.name for path in (rig.data_dir / "vault").iterdir()] == ["retentiond-vault"]
 
 
 def test_undo_none_skips_the_vault_but_not_the_ledger(rig):

@@ -16,7 +16,7 @@ def test_a_copy_stays_for_its_undo_period_and_then_its_file_is_gone(rig):
     assert in_vault(rig) == 1
     rig.clock.advance(1)
     rig.run()
-    assert list((rig.data_dir / "vault").glob("*.zst")) == []
+    assert [path.name for path in (rig.data_dir / "vault").iterdir()] == ["retentiond-vault"]
     assert [entry.action for entry in rig.ledger()] == ["vault", "purge"]
 
 
